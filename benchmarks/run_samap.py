@@ -1,0 +1,27 @@
+"""Run sc-samap with its defaults on a case folder, and save its graph for score.py.
+
+Usage: python run_samap.py CASE RESULT.h5ad [--umap]     (Python 3.12, sc-samap==3.0.1)
+"""
+
+import sys
+import time
+from pathlib import Path
+
+import anndata as ad
+import pandas as pd
+from samap import SAMAP
+
+case, result = Path(sys.argv[1]), Path(sys.argv[2])
+atlases = {path.stem: str(path) for path in sorted(case.glob("*.h5ad"))}
+
+start = time.perf_counter()
+samap = SAMAP(atlases, f_maps=f"{case}/maps/", save_processed=False)
+prepared = time.perf_counter()
+samap.run(umap="--umap" in sys.argv)
+print(f"Preparing atlases: done in {prepared - start:.2f} s")
+print(f"Aligning: done in {time.perf_counter() - prepared:.2f} s")
+
+joint = samap.samap.adata
+obs = pd.DataFrame({"species": joint.obs["species"].to_numpy(), "cell": joint.obs_names.to_numpy()})
+obs.index = obs.index.astype(str)
+ad.AnnData(obs=obs, obsp={"connectivities": joint.obsp["connectivities"]}).write_h5ad(result)

@@ -1,0 +1,3 @@
+from cellkin.cli import main
+
+main()

@@ -1,0 +1,114 @@
+"""The commands and their options. The work is imported inside each, to keep `--help` quick."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from cellkin import __version__
+from cellkin.cli import arguments
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def _option(metavar: str, text: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, show_default=False)
+
+
+Many = list[str] | None
+Folder = Annotated[Path, _option("DIR", "Folder to write to.", "-o", "--out")]
+Threads = Annotated[int | None, _option("N", "Threads to use. Default: all cores.")]
+Seed = Annotated[int, _option("N", "Seed for everything random. Default: 0.")]
+Labels = Annotated[Many, _option("COLUMN", "Cell types. Default: Leiden clusters.")]
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"cellkin {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def cellkin(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Map single-cell atlases across species."""
+
+
+@app.command("map")
+def map_command(
+    atlases: Annotated[list[str], typer.Argument(metavar="SPECIES=ATLAS...", show_default=False)],
+    out: Folder,
+    homology: Annotated[
+        Many, _option("[A:B=]PATH|same", "Homology tables, or a folder of them.")
+    ] = None,
+    evalue: Annotated[float, _option("X", "Keep hits under this E-value. Default: 1e-6.")] = 1e-6,
+    labels: Labels = None,
+    layer: Annotated[Many, _option("X|raw|NAME", "Slot to read. Default: the counts.")] = None,
+    values: Annotated[Many, _option("counts|log", "What the values are, if unclear.")] = None,
+    obs: Annotated[Many, _option("SPECIES=TABLE", "Cell annotations to join.")] = None,
+    subset: Annotated[Many, _option("COLUMN:VALUE", "Use only these cells.")] = None,
+    genes_in: Annotated[Many, _option("rows|columns", "Where a text table has its genes.")] = None,
+    preset: Annotated[str, _option("default|paper", "paper is SAMap as published.")] = "default",
+    k: Annotated[
+        int | None, _option("N", "Cross-species edges per cell. Default: 20.", "--k")
+    ] = None,
+    iterations: Annotated[int | None, _option("N", "Rounds of alignment. Default: 3.")] = None,
+    resolution: Annotated[float | None, _option("X", "Leiden resolution. Default: 3.")] = None,
+    neighborhoods: Annotated[
+        Many, _option("COLUMN", "Your own clusters, to cap neighbourhoods.")
+    ] = None,
+    graph_only: Annotated[
+        bool, typer.Option("--graph-only", help="Write only result.h5ad, without UMAP or null.")
+    ] = False,
+    seed: Seed = 0,
+    threads: Threads = None,
+) -> None:
+    """Map two or more atlases, and find the cell types that match.
+
+    Options about an atlas apply to every species, or to one as SPECIES=VALUE, and can be repeated.
+    """
+    from cellkin.cli.jobs import map_atlases
+
+    files = arguments.named(atlases, "ATLAS")
+    species = list(files)
+    per_atlas = {
+        "labels": labels,
+        "layer": layer,
+        "values": values,
+        "obs": obs,
+        "genes_in": genes_in,
+        "neighborhoods": neighborhoods,
+    }
+    map_atlases(
+        files,
+        out,
+        homology=arguments.by_pair(homology, species),
+        evalue=evalue,
+        subset=arguments.all_values(subset, species),
+        preset=preset,
+        k=k,
+        iterations=iterations,
+        resolution=resolution,
+        graph_only=graph_only,
+        rng=seed,
+        threads=threads,
+        **{name: arguments.one_value(given, species) for name, given in per_atlas.items()},
+    )
+
+
+@app.command()
+def demo(out: Folder) -> None:
+    """Map a cut of the human and mouse pancreas (Baron et al. 2016) that ships with cellkin."""
+    from cellkin.cli.jobs import map_atlases
+
+    data = Path(__file__).parents[1] / "demo"
+    atlases = {species: str(data / f"{species}.h5ad") for species in ("human", "mouse")}
+    map_atlases(atlases, out, homology=data / "maps", labels="cell_type")

@@ -1,0 +1,38 @@
+"""What each command does, once its arguments are values."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from cellkin import tl
+from cellkin.io import output
+
+RESULT = "result.h5ad"
+
+
+def map_atlases(
+    atlases: Mapping[str, str], out: Path, graph_only: bool = False, **options: Any
+) -> None:
+    """Align, write the result and its tables, and print each type's best match."""
+    joint = tl.align(atlases, out=out / RESULT, graph_only=graph_only, **options)
+    scores = tl.type_scores(joint)
+    if not graph_only:
+        with output.staged(out) as scratch:
+            output.write_csv(scores, scratch / "type_scores.csv")
+    print(best_matches(scores).to_string(index=False, float_format="%.2f"))
+
+
+def best_matches(scores: pd.DataFrame) -> pd.DataFrame:
+    """Each type's highest-scoring type in each other species."""
+    ends = {
+        "species_a": "species",
+        "type_a": "type",
+        "species_b": "other_species",
+        "type_b": "best_match",
+    }
+    turned = dict(zip(["species_b", "type_b", "species_a", "type_a"], ends.values(), strict=True))
+    both = pd.concat([scores.rename(columns=names) for names in (ends, turned)], ignore_index=True)
+    best = both.groupby(["species", "other_species", "type"], sort=False)["score"].idxmax()
+    return both.loc[best, [*ends.values(), "score"]]

@@ -1,0 +1,37 @@
+"""Expression as blocks of rows, so that no step needs a whole atlas in memory."""
+
+from collections.abc import Iterator
+from typing import Protocol, TypeAlias
+
+import numpy as np
+from scipy.sparse import csr_array, vstack
+
+from cellkin.core.matrices import Array, reduce_rows, scale_rows
+
+Block: TypeAlias = tuple[slice, csr_array]
+
+
+class Rows(Protocol):
+    """Cells by genes, readable any number of times as float32 blocks in order."""
+
+    @property
+    def shape(self) -> tuple[int, int]: ...
+
+    def blocks(self) -> Iterator[Block]: ...
+
+
+def log_normalize(counts: csr_array, total: float) -> csr_array:
+    """Scale each cell to `total` and take `log2(x + 1)`."""
+    depths = reduce_rows(np.add, counts, np.float64)
+    scaled = scale_rows(counts, (total / np.where(depths > 0, depths, 1)).astype(np.float32))
+    np.log2(scaled.data + 1, out=scaled.data)
+    return scaled
+
+
+def take(source: Rows, rows: Array) -> csr_array:
+    """Gather the rows with these ascending numbers into memory."""
+    pieces = []
+    for span, block in source.blocks():
+        inside = rows[slice(*np.searchsorted(rows, [span.start, span.stop]))] - span.start
+        pieces.append(block if len(inside) == block.shape[0] else block[inside])
+    return pieces[0] if len(pieces) == 1 else vstack(pieces, format="csr")

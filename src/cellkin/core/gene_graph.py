@@ -1,0 +1,34 @@
+"""The weighted graph between the genes of two species: one row per gene of the first."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from cellkin.core import matrices
+from cellkin.core.matrices import Array
+
+WEAK_SHARE = 0.25
+
+
+def best_weights(graph: csr_array) -> tuple[Array, Array]:
+    """For each edge, the heaviest weight of its first gene and that of its second."""
+    by_column = np.zeros(graph.shape[1], np.float32)
+    np.maximum.at(by_column, graph.indices, graph.data)
+    by_row = matrices.reduce_rows(np.maximum, graph)
+    return by_row[matrices.entry_rows(graph)], by_column[graph.indices]
+
+
+def drop_weak_edges(graph: csr_array) -> csr_array:
+    """Drop the edges that are under a quarter of the best edge of both their genes."""
+    return matrices.keep_entries(graph, graph.data >= WEAK_SHARE * np.minimum(*best_weights(graph)))
+
+
+def between(graph: csr_array, first: Array, second: Array) -> csr_array:
+    """Keep the edges whose two genes are marked."""
+    return matrices.keep_entries(graph, first[matrices.entry_rows(graph)] & second[graph.indices])
+
+
+def sharpen(graph: csr_array) -> csr_array:
+    """Push each weight toward 0 or 1, relative to the best of its row's gene."""
+    graph = matrices.keep_entries(graph, graph.data > 0)
+    relative = graph.data / best_weights(graph)[0]
+    return matrices.with_values(graph, 0.5 + 0.5 * np.tanh(10 * relative - 5))

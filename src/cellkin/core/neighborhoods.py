@@ -1,0 +1,58 @@
+"""Leiden clusters, and the neighbourhoods whose size they cap."""
+
+import random
+import threading
+
+import numpy as np
+from scipy.sparse import csr_array, triu
+
+from cellkin.core.matrices import Array, graph_of
+from cellkin.core.threads import kernel
+
+CELLS_FOR_THIRD_HOP = 20_000
+MAX_NEIGHBORHOOD = 400  # all that two hops can reach; unbounded, the cost would be quadratic
+
+_igraph_generator = threading.Lock()
+
+
+def leiden(neighbors: Array, resolution: float, rng: np.random.Generator) -> Array:
+    """Cluster a neighbour graph. Clusters are numbered from the largest down."""
+    import igraph
+
+    directed = graph_of(neighbors, 1.0, len(neighbors))
+    edges = triu(directed + directed.T, k=1).tocoo()
+    graph = igraph.Graph(len(neighbors), zip(edges.row.tolist(), edges.col.tolist(), strict=True))
+    # igraph has one generator for the whole process, so it is borrowed and given back.
+    with _igraph_generator:
+        igraph.set_random_number_generator(random.Random(int(rng.integers(2**32))))
+        try:
+            found = graph.community_leiden("modularity", edges.data.tolist(), resolution)
+        finally:
+            igraph.set_random_number_generator(random)
+    clusters = np.array(found.membership)
+    return np.argsort(np.argsort(-np.bincount(clusters), kind="stable"))[clusters]
+
+
+def neighborhoods(neighbors: Array, clusters: Array) -> csr_array:
+    """What each cell reaches in a few hops, nearest first, cut to the size of its cluster."""
+    n_cells = len(neighbors)
+    sizes = np.minimum(np.bincount(clusters)[clusters], MAX_NEIGHBORHOOD)
+    members = np.full((n_cells, sizes.max()), -1, np.int32)
+    hops = 2 if n_cells < CELLS_FOR_THIRD_HOP else 3
+    _walk(neighbors, hops, sizes, members, np.full(n_cells, -1, np.int32))
+    return graph_of(np.maximum(members, 0), (members >= 0).astype(np.float32), n_cells)
+
+
+@kernel
+def _walk(neighbors: Array, hops: int, sizes: Array, members: Array, seen_from: Array) -> None:
+    for cell in range(neighbors.shape[0]):
+        queue = members[cell]
+        queue[0], seen_from[cell] = cell, cell
+        visited, filled = 0, 1
+        for _ in range(hops):
+            frontier, visited = range(visited, filled), filled
+            for place in frontier:
+                for other in neighbors[queue[place]]:
+                    if filled < sizes[cell] and seen_from[other] != cell:
+                        queue[filled], seen_from[other] = other, cell
+                        filled += 1

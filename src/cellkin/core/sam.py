@@ -1,0 +1,119 @@
+"""The self-assembling manifold (SAM): gene weights and a neighbour graph that refine each other."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csc_array, csr_array
+
+from cellkin.core import matrices
+from cellkin.core.matrices import Array
+from cellkin.core.neighbors import averaging_graph, own_neighbors
+from cellkin.core.parameters import Parameters
+from cellkin.core.pca import Components, principal_components
+from cellkin.core.threads import map_ranges
+from cellkin.errors import InputError
+
+CLIP = 10
+MAX_ROUNDS = 10
+TOLERANCE = 0.01
+GENES_IN_CAP = 50
+COLD_STEPS = 3
+
+
+@dataclass(frozen=True)
+class Genes:
+    """An atlas's expressed genes. A filtered gene keeps its column, empty and with scale 0."""
+
+    values: csc_array
+    mean: Array
+    scale: Array  # 1 / standard deviation
+
+    def standardized(self, genes: Array, weights: Array) -> csc_array:
+        """These genes over their deviation, clipped and weighted. Centring is left to the PCA."""
+        chosen = matrices.scale_rows(self.values[:, genes], self.scale[genes])
+        # A gene that passes the filter cannot reach the lower clip.
+        ceilings = (self.mean[genes] * self.scale[genes] + CLIP).astype(np.float32)
+        np.minimum(chosen.data, np.repeat(ceilings, np.diff(chosen.indptr)), out=chosen.data)
+        return matrices.scale_rows(chosen, weights[genes])
+
+
+@dataclass(frozen=True)
+class Manifold:
+    """What SAM learns about one atlas."""
+
+    weights: Array
+    neighbors: Array
+    scores: Array
+
+
+def filter_genes(expression: csc_array, parameters: Parameters) -> Genes:
+    """Zero the low values, and empty the genes that nearly every cell expresses."""
+    values = matrices.keep_entries(expression, expression.data > parameters.min_expression)
+    n_expressing = np.diff(values.indptr)
+    selective = n_expressing <= parameters.max_expressed_share * values.shape[0]
+    values = matrices.keep_entries(values, np.repeat(selective, n_expressing))
+    mean, variance = matrices.gene_moments(values)
+    if np.count_nonzero(variance) < 2:
+        raise InputError(
+            "Fewer than two genes are expressed in some cells and not in others, so cells cannot "
+            "be told apart. Give counts of all genes, neither imputed nor smoothed."
+        )
+    return Genes(values, mean, matrices.reciprocal(np.sqrt(variance)))
+
+
+def assemble(genes: Genes, parameters: Parameters, rng: np.random.Generator) -> Manifold:
+    """Alternate between neighbours from weighted genes and weights from neighbours."""
+    usable = genes.scale > 0
+    n_chosen = min(parameters.sam_genes, np.count_nonzero(usable))
+    weights = usable.astype(np.float32)
+    merit = matrices.reciprocal(genes.mean * genes.scale**2)  # variance over mean
+    scores = None
+    for _ in range(MAX_ROUNDS):
+        chosen = np.sort(np.argsort(-merit, kind="stable")[:n_chosen])
+        scores = principal_components(
+            genes.standardized(chosen, weights),
+            parameters.sam_pcs,
+            rng,
+            steps=COLD_STEPS if scores is None else 1,
+            start=scores,
+        ).scores
+        neighbors = own_neighbors(scores, _neighbor_count(len(scores), parameters))
+        merit = dispersion_weights(genes.values, averaging_graph(neighbors))
+        change, weights = np.sqrt(np.mean((merit - weights)[usable] ** 2)), merit
+        if change < TOLERANCE:
+            break
+    assert scores is not None
+    return Manifold(weights, neighbors, scores)
+
+
+def _neighbor_count(n_cells: int, parameters: Parameters) -> int:
+    # Averages over most of a tiny atlas would be the same everywhere.
+    return min(parameters.sam_neighbors, max(2, n_cells // 3))
+
+
+def dispersion_weights(values: csc_array, averaging: csr_array) -> Array:
+    """Weigh each gene by how much its neighbour averages vary, from 0 to 1."""
+    columns, graph = matrices.parts(values), matrices.parts(averaging)
+
+    def dispersion(block: slice) -> Array:
+        dense = matrices.dense_columns(columns, block, values.shape[0])
+        mean, variance = matrices.column_moments(matrices.multiply_block(graph, dense))
+        return variance * matrices.reciprocal(np.sqrt(variance + mean**2))
+
+    return capped_weights(
+        np.concatenate(map_ranges(dispersion, values.shape[1], matrices.GENES_PER_BLOCK))
+    )
+
+
+def capped_weights(merit: Array) -> Array:
+    """Turn merits into weights from 0 to 1, so that no few genes dominate."""
+    cap = np.sort(merit)[-GENES_IN_CAP:].mean()
+    return np.sqrt(np.clip(merit / (cap if cap > 0 else 1), 0, 1)).astype(np.float32)
+
+
+def all_gene_components(
+    genes: Genes, manifold: Manifold, count: int, rng: np.random.Generator
+) -> Components:
+    """PCs over every gene, weighted as SAM learnt."""
+    matrix = genes.standardized(np.arange(len(genes.scale)), manifold.weights)
+    return principal_components(matrix, count, rng, steps=2, start=manifold.scores[:, :count])

@@ -1,0 +1,5 @@
+"""Which genes of two species are homologs: searched for, or read from tables."""
+
+from cellkin.homology.api import read
+
+__all__ = ["read"]

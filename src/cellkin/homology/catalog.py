@@ -1,0 +1,136 @@
+"""One species' genes, and how the names in a file are matched to them."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from cellkin.errors import InputError, examples
+from cellkin.homology import ids
+from cellkin.homology.links import TRANSLATED, Side
+from cellkin.io.atlas import name_columns
+from cellkin.progress import log
+
+GeneNames: TypeAlias = Iterable[str] | pd.DataFrame | AnnData
+
+
+@dataclass(frozen=True)
+class Fit:
+    """How well one field of a file matches the best column of an atlas's genes."""
+
+    field: str
+    names: ids.Names
+    column: str
+    overlap: ids.Overlap
+
+    @property
+    def origin(self) -> str:
+        """The file's own column, where this field is a translation of it."""
+        return self.field.split(TRANSLATED)[0]
+
+
+@dataclass
+class Catalog:
+    """The genes that names are matched to. The first column of `genes` is what a gene is called."""
+
+    species: str
+    genes: pd.DataFrame
+    totals: np.ndarray | None = None  # each gene's counts
+    _fits: dict[Side, list[Fit]] = field(default_factory=dict)
+    _announced: bool = False
+
+    def __post_init__(self) -> None:
+        self.columns = {str(name): ids.Names(column) for name, column in self.genes.items()}
+
+    @classmethod
+    def of(cls, species: str, genes: GeneNames) -> "Catalog":
+        """From a list of ids, a table of genes such as `var`, or an atlas."""
+        if isinstance(genes, AnnData):
+            genes = genes.var
+        table = genes if isinstance(genes, pd.DataFrame) else pd.DataFrame(index=list(genes))
+        return cls(species, name_columns(table[~table.index.duplicated()]))
+
+    def fits(self, side: Side) -> list[Fit]:
+        """Each field of the side against its best column, best first."""
+        if side not in self._fits:
+            found = [self._fit(name, names) for name, names in side.fields.items()]
+            self._fits[side] = sorted(found, key=lambda fit: -fit.overlap.count)
+        return self._fits[side]
+
+    def _fit(self, name: str, names: ids.Names) -> Fit:
+        options = (
+            Fit(name, names, column, ids.overlap(names, genes))
+            for column, genes in self.columns.items()
+        )
+        return max(options, key=lambda fit: fit.overlap.count)
+
+    def place(self, fits: list[Fit]) -> np.ndarray:
+        """Each entry's gene, or -1. Later fields fill in only genes that earlier ones left."""
+        places = np.full(len(fits[0].names.all), -1)
+        report: list[str] = []
+        for fit in fits:
+            if fit is not fits[0] and not fit.overlap.exact:
+                continue
+            found, tally = ids.match(fit.names, self.columns[fit.column])
+            fresh = (places < 0) & (found >= 0) & ~np.isin(found, places)
+            if fresh.any():
+                places[fresh] = found[fresh]
+                more = len(np.unique(found[fresh]))
+                report.append(
+                    _describe(fit, tally) if not report else f"{more:,} more by {fit.field!r}"
+                )
+        self._announce(places, "; ".join(report))
+        return places
+
+    def _announce(self, places: np.ndarray, how: str) -> None:
+        if self._announced:
+            return
+        self._announced = True
+        matched = np.unique(places[places >= 0])
+        shares = f"{len(matched):,} genes ({len(matched) / len(self.genes):.0%})"
+        if self.totals is not None:
+            shares += f" with {self.totals[matched].sum() / self.totals.sum():.0%} of the counts"
+        log.info("%s: matched %s: %s", self.species, shares, how)
+
+    def mismatch(self, side: Side, fit: Fit) -> InputError:
+        """The error for a file whose names are not these genes."""
+        return InputError(
+            f"Only {fit.overlap.count:.0f} of the {len(self.genes):,} {self.species!r} genes match "
+            f"{side.source}. It has {examples(fit.names.distinct)}; the atlas has "
+            f"{examples(self.columns[fit.column].distinct)}. Check that the file is of this species, "
+            f"or translate its ids with --gene-map {self.species}=FILE or --sequences "
+            f"{self.species}=FASTA."
+        )
+
+
+def _describe(fit: Fit, tally: Counter[str]) -> str:
+    rules = ", ".join(f"{count:,} {rule}" for rule, count in tally.items())
+    return f"{fit.field!r} against {fit.column} ({rules})"
+
+
+def rival(side: Side, catalog: Catalog, catalogs: Iterable[Catalog]) -> Catalog | None:
+    """Another species that the side matches exactly, where it matches this one loosely at best."""
+    own = catalog.fits(side)[0].overlap
+    if own.exact:
+        return None
+    theirs = ((other, other.fits(side)[0].overlap) for other in catalogs)
+    return next(
+        (other for other, fit in theirs if fit.exact and 2 * fit.cased > own.any_case), None
+    )
+
+
+def check_side(side: Side, catalog: Catalog, catalogs: Iterable[Catalog]) -> None:
+    """Stop unless the names that were given for this species are its genes."""
+    if other := rival(side, catalog, catalogs):
+        raise InputError(
+            f"{side.source} is given for {catalog.species!r}, but its names "
+            f"({examples(other.fits(side)[0].names.distinct)}) match the {other.species!r} atlas "
+            f"exactly, and the {catalog.species!r} atlas only loosely or not at all. Are the "
+            "species swapped?"
+        )
+    if not catalog.fits(side)[0].overlap.enough:
+        raise catalog.mismatch(side, catalog.fits(side)[0])

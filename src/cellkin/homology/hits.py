@@ -1,0 +1,114 @@
+"""Tables of search hits: BLAST, DIAMOND and MMseqs2 (formats 6 and 7)."""
+
+import csv
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from cellkin.errors import InputError
+from cellkin.homology.links import Links, Side
+from cellkin.io import text
+
+BLAST_COLUMNS = (0, 1, 10, 11)  # query, subject, E-value, bit score
+FIELD_NAMES = (
+    ("query id", "query acc.ver", "query acc.", "qseqid", "qaccver", "query"),
+    ("subject id", "subject acc.ver", "subject acc.", "sseqid", "saccver", "target"),
+    ("evalue", "e-value"),
+    ("bit score", "bitscore", "bits"),
+)
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
+_PROGRAM = re.compile(r"# (T?BLAST[NPX]|DIAMOND)")
+
+
+def read_hits(path: Path, first: list[str], evalue: float) -> Links | None:
+    """Read the file if it is a table of hits."""
+    if _PROGRAM.match(first[0]) or any(line.startswith("# Fields:") for line in first):
+        return _links(path, _read_commented(path), evalue)
+    found = text.layout(path)
+    row = text.split_line(first[found.skipped], found.delimiter)
+    options = text.csv_options(found)
+    if columns := _find_fields(row):
+        options["skiprows"] += 1
+    elif len(row) >= 12 and all(_NUMBER.fullmatch(cell) for cell in row[2:12]):
+        columns = BLAST_COLUMNS
+    else:
+        return None
+    return _links(path, _read_columns(path, columns, options), evalue)
+
+
+def _find_fields(header: list[str]) -> tuple[int, ...] | None:
+    names = [name.strip().lower() for name in header]
+    places = [[names.index(name) for name in known if name in names] for known in FIELD_NAMES]
+    return tuple(found[0] for found in places) if all(places) else None
+
+
+def _read_commented(path: Path) -> pd.DataFrame:
+    """Format 7: comments between the rows, and the columns in a `# Fields:` line."""
+    columns: tuple[int, ...] | None = None
+    rows = []
+    with text.open_text(path) as handle:
+        for number, line in enumerate(text.lines(handle, path), 1):
+            if line.startswith("# Fields:") and not columns:
+                if not (columns := _find_fields(line.removeprefix("# Fields:").split(","))):
+                    raise InputError(
+                        f"{path} lacks the query id, subject id, evalue or bit score. It has"
+                        f"{line.removeprefix('# Fields:').rstrip()}."
+                    )
+            elif line.strip() and not line.startswith("#"):
+                cells = line.rstrip("\n").split("\t")
+                if len(cells) <= max(columns or BLAST_COLUMNS):
+                    raise InputError(f"{path} is truncated: line {number} has too few columns.")
+                rows.append([cells[place] for place in columns or BLAST_COLUMNS])
+    return pd.DataFrame(rows, columns=range(4), dtype=object)
+
+
+def _read_columns(path: Path, columns: tuple[int, ...], options: dict) -> pd.DataFrame:
+    ids = dict.fromkeys(columns[:2], object)
+    with text.open_text(path) as handle:
+        try:
+            table = pd.read_csv(
+                handle, usecols=list(columns), dtype=ids, low_memory=False, **options
+            )
+        except ValueError as error:
+            raise csv.Error(error) from error
+    table = table[list(columns)].set_axis(range(4), axis=1)
+    # Rows that a spreadsheet left empty make the scores text.
+    return table if table[3].dtype.kind in "if" else table[(table != "").any(axis=1)]
+
+
+def _numbers(column: pd.Series, path: Path, what: str) -> np.ndarray:
+    numbers = column
+    if column.dtype.kind not in "if":
+        numbers = pd.to_numeric(column.astype(str).str.replace(",", "."), errors="coerce")
+    if not (finite := np.isfinite(numbers.to_numpy(float))).all():
+        raise InputError(
+            f"{path} is truncated or damaged: hit {np.argmin(finite) + 1} has "
+            f"{column.iloc[np.argmin(finite)]!r} as its {what}."
+        )
+    return numbers.to_numpy(float)
+
+
+def _links(path: Path, table: pd.DataFrame, evalue: float) -> Links:
+    if table.empty:
+        raise InputError(f"{path} holds no hits.")
+    bits, evalues = _numbers(table[3], path, "bit score"), _numbers(table[2], path, "E-value")
+    if not (significant := evalues < evalue).any():
+        raise InputError(
+            f"No hit in {path} has an E-value under {evalue:g}, so that filter leaves no edge. The "
+            f"best has {evalues.min():g}; raise --evalue."
+        )
+    named = re.match(
+        r"(.+?)_to_(.+?)(\.(txt|tsv|csv|m8|tab|out|tbl|t?blast[npx]?|gz))*$", path.name
+    )
+    sides, rows = [], []
+    for column, label in enumerate(named.groups()[:2] if named else (None, None)):
+        codes, ids = pd.factorize(table[column].to_numpy(object)[significant])
+        names = pd.DataFrame({"id": [name.strip() for name in ids]}, dtype=object)
+        sides.append(
+            Side(label or f"{path.name} {('queries', 'subjects')[column]}", names, str(path))
+        )
+        rows.append(codes)
+    pairs = pd.DataFrame({"a": rows[0], "b": rows[1], "bit_score": bits[significant]})
+    return Links(sides[0], sides[1], pairs, directed=True)

@@ -1,0 +1,1 @@
+"""Atlases in, results out."""

@@ -1,0 +1,183 @@
+"""An atlas in the one clean form that the rest of the code sees."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+from cellkin.core import matrices
+from cellkin.core.expression import Block, log_normalize
+from cellkin.core.threads import ranges
+from cellkin.errors import InputError, examples, unknown
+from cellkin.io import annotations, formats, text, values
+from cellkin.progress import log
+
+MIN_CELLS = 10
+CELLS_PER_BLOCK = 8192
+MAX_DENSE_BLOCK = 50_000_000  # values
+MAX_CACHED = 30_000_000  # stored values: an atlas up to this size is read only once
+GENE_AXES = ("rows", "columns")
+
+
+@dataclass(frozen=True)
+class AtlasOptions:
+    """What the user said about one atlas."""
+
+    layer: str | None = None
+    values: str | None = None
+    obs: text.PathLike | pd.DataFrame | None = None
+    subset: list[str] = field(default_factory=list)
+    genes_in: str | None = None
+
+
+class Counts:
+    """The chosen cells' counts as blocks of rows, with logs undone and repeated genes summed."""
+
+    def __init__(
+        self, choice: values.Choice, keep: np.ndarray, genes: np.ndarray, who: str
+    ) -> None:
+        self.choice, self.keep, self.genes, self.who = choice, keep, genes, who
+        self.shape = int(keep.sum()), int(genes.max()) + 1
+
+    def blocks(self) -> Iterator[Block]:
+        matrix, done = self.choice.slot.matrix, 0
+        dense_step = max(1, MAX_DENSE_BLOCK // matrix.shape[1])
+        step = CELLS_PER_BLOCK if hasattr(matrix, "format") else min(dense_step, CELLS_PER_BLOCK)
+        for span in ranges(matrix.shape[0], step):
+            if (keep := self.keep[span]).any():
+                block = self._clean(span, keep)
+                yield slice(done, done := done + block.shape[0]), block
+
+    def _clean(self, span: slice, keep: np.ndarray) -> csr_array:
+        block = formats.read_rows(self.choice.slot.matrix, span)
+        if not keep.all():
+            block = block[keep]
+        if problem := values.fault(block.data):
+            raise InputError(
+                f"{self.who} has {problem.value} in {self.choice.name}, among cells {span.start + 1} "
+                f"to {span.stop}. Give the raw counts, or name their slot with --layer."
+            )
+        if self.choice.log_base:
+            block = values.undo_log(block, self.choice.log_base)
+        if self.shape[1] < len(self.genes):
+            merged = block.data, self.genes[block.indices].astype(np.int32), block.indptr
+            block = csr_array(merged, shape=(block.shape[0], self.shape[1]))
+            block.sum_duplicates()
+        return block
+
+
+class Expression:
+    """Log-normalised blocks of rows. Making it reads the counts once, which checks every value."""
+
+    def __init__(self, counts: Counts) -> None:
+        self.counts, self.shape = counts, counts.shape
+        self.depths = np.zeros(self.shape[0])
+        self.gene_totals = np.zeros(self.shape[1])
+        self.row_sizes = np.zeros(self.shape[0], np.int64)
+        held: list[Block] = []
+        digests = hashlib.sha256(), hashlib.sha256()  # apart, so that block size does not matter
+        for span, block in counts.blocks():
+            self.depths[span] = matrices.reduce_rows(np.add, block, np.float64)
+            self.gene_totals += block.sum(axis=0)
+            self.row_sizes[span] = np.diff(block.indptr)
+            for digest, part in zip(digests, matrices.parts(block)[1:], strict=True):
+                digest.update(part.data)
+            held = [*held, (span, block)] if self.row_sizes.sum() <= MAX_CACHED else []
+        parts = (digests[0].digest(), digests[1].digest(), self.row_sizes.tobytes())
+        self.checksum = hashlib.sha256(b"".join(parts)).hexdigest()
+        self.filled = np.flatnonzero(self.depths)
+        if len(self.filled) < MIN_CELLS:
+            raise InputError(
+                f"{counts.who} has {len(self.filled)} cells with any counts; at least {MIN_CELLS} "
+                "are needed."
+            )
+        self.total = float(np.median(self.depths[self.filled]))
+        self._held = [(span, log_normalize(block, self.total)) for span, block in held]
+
+    def blocks(self) -> Iterator[Block]:
+        yield from self._held or (
+            (span, log_normalize(block, self.total)) for span, block in self.counts.blocks()
+        )
+
+
+@dataclass(frozen=True)
+class Atlas:
+    """Cells, genes with unique names, and their expression."""
+
+    who: str  # how messages name it
+    obs: pd.DataFrame
+    var: pd.DataFrame
+    counts: Counts
+    expression: Expression
+    obsm: Any
+
+    def gene_names(self) -> pd.DataFrame:
+        """Every column that may hold the genes' ids, `var_names` first."""
+        return name_columns(self.var)
+
+
+def name_columns(var: pd.DataFrame) -> pd.DataFrame:
+    """A table of genes cut down to its index and those columns that tell genes apart."""
+    names = {"var_names": var.index.astype(str).to_numpy(object)}
+    for label, column in var.items():
+        numeric = pd.api.types.is_numeric_dtype(column)
+        wanted = not numeric or (column.dtype.kind in "iu" and "entrez" in str(label).lower())
+        if wanted and column.nunique() > len(var) / 4:
+            names[str(label)] = column.astype(object).fillna("").astype(str).to_numpy(object)
+    return pd.DataFrame(names, dtype=object)
+
+
+def read_atlas(
+    source: formats.Source,
+    who: str,
+    options: AtlasOptions,
+    count_genes: Callable[[pd.Index], int] = lambda names: 0,
+) -> Atlas:
+    """Open and check an atlas. `count_genes` tells a text table's genes from its cells."""
+    stored = formats.open_atlas(source)
+    if stored.either_way and _genes_in_rows(stored, who, options.genes_in, count_genes):
+        stored = stored.transposed()
+    obs = stored.obs.set_axis(stored.obs.index.astype(str))
+    if options.obs is not None:
+        obs = annotations.join_table(obs, options.obs, who)
+    keep = annotations.subset_rows(obs, options.subset, who)
+    if keep.sum() < MIN_CELLS:
+        after = " after --subset" if options.subset else ""
+        raise InputError(f"{who} has {keep.sum()} cells{after}; at least {MIN_CELLS} are needed.")
+    choice = values.choose_slot(stored.slots, options.layer, options.values, who)
+    var = _named(choice.slot.var)
+    counts = Counts(choice, keep, pd.factorize(var.index)[0], who)
+    log.info(
+        "%s: %d cells, %d genes, %s from %s", who, *counts.shape, choice.kind.value, choice.name
+    )
+    return Atlas(
+        who, obs[keep], var[~var.index.duplicated()], counts, Expression(counts), stored.obsm
+    )
+
+
+def _named(var: pd.DataFrame) -> pd.DataFrame:
+    # SeuratDisk leaves the names of .raw in a column.
+    if "_index" in var:
+        var = var.set_index("_index")
+    return var.set_axis(pd.Index([str(name) for name in var.index], dtype=object))
+
+
+def _genes_in_rows(
+    stored: formats.Stored, who: str, said: str | None, count_genes: Callable[[pd.Index], int]
+) -> bool:
+    if said is not None:
+        if said not in GENE_AXES:
+            raise unknown("value of --genes-in", said, GENE_AXES)
+        return said == "rows"
+    rows, columns = stored.obs.index, stored.slots["X"].var.index
+    in_rows, in_columns = count_genes(rows), count_genes(columns)
+    if max(in_rows, in_columns) <= 2 * min(in_rows, in_columns):
+        raise InputError(
+            f"Cannot tell whether the genes of {who} are its rows ({examples(rows)}) or its columns "
+            f"({examples(columns)}). Say which with --genes-in rows or --genes-in columns."
+        )
+    return in_rows > in_columns

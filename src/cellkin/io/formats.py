@@ -1,0 +1,207 @@
+"""Every kind of atlas file, opened as the same few slots. h5ad and Zarr stay on disk."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import anndata as ad
+import h5py
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from cellkin.errors import InputError, examples
+from cellkin.io import text
+from cellkin.io.count_table import read_count_table
+
+Source: TypeAlias = ad.AnnData | text.PathLike
+
+R_SUFFIXES = {".rds", ".h5seurat", ".rdata", ".rda", ".robj", ".qs"}
+R_EXPORT = """\
+  object <- readRDS("atlas.rds")  # or SeuratDisk::LoadH5Seurat("atlas.h5seurat")
+  counts <- SeuratObject::LayerData(object, assay = "RNA", layer = "counts")
+  DropletUtils::write10xCounts("atlas", counts, version = "3")
+  write.csv(object[[]], "cells.csv")
+Then give the folder `atlas` as the atlas, and --obs SPECIES=cells.csv."""
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One matrix of cells by genes that can be sliced by rows, with its own genes."""
+
+    matrix: Any
+    var: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class Stored:
+    """An atlas as its file holds it."""
+
+    obs: pd.DataFrame
+    slots: dict[str, Slot]  # "X", "raw" and each layer
+    obsm: Mapping[str, Any] = field(default_factory=dict)
+    either_way: bool = False  # a text table: the genes may be its rows
+
+    def transposed(self) -> "Stored":
+        slot = self.slots["X"]
+        return Stored(slot.var, {"X": Slot(sparse.csr_array(slot.matrix.T), self.obs)})
+
+
+def open_atlas(source: Source) -> Stored:
+    """Open an AnnData, or a file or folder of any supported kind."""
+    if isinstance(source, ad.AnnData):
+        return _from_anndata(source)
+    path = text.existing(source)
+    if path.suffix.lower() in R_SUFFIXES:
+        raise InputError(f"{path} is an R object. Export it in R:\n{R_EXPORT}")
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # about old layouts and repeated names, both handled
+            return _open_path(path)
+    except InputError:
+        raise
+    except (OSError, KeyError, ValueError, TypeError, EOFError) as error:
+        raise InputError(f"{path} cannot be read as an atlas: {error}") from error
+
+
+def _open_path(path: Path) -> Stored:
+    if path.is_dir():
+        if any((path / name).exists() for name in (".zgroup", "zarr.json")):
+            import zarr
+
+            return _from_group(zarr.open_group(path, mode="r"))
+        return _from_anndata(_read_10x_folder(path))
+    if path.suffix.lower() == ".loom":
+        return _from_anndata(_read_loom(path))
+    if h5py.is_hdf5(path):
+        return _open_hdf5(path)
+    if path.suffix.lower() in {".h5ad", ".h5"}:
+        raise InputError(f"{path} is not an HDF5 file. It may be empty or a failed download.")
+    if ".mtx" in path.suffixes:
+        raise InputError(f"{path} has no gene names. Give its folder, {path.parent}, as the atlas.")
+    table = _from_anndata(read_count_table(path))
+    return Stored(table.obs, table.slots, either_way=True)
+
+
+def _open_hdf5(path: Path) -> Stored:
+    file = h5py.File(path, "r")
+    if "encoding-type" in file.attrs:
+        return _from_group(file)
+    with file:
+        if "obs" in file:
+            return _from_anndata(_read_old_h5ad(path, file))
+        genomes = [] if "matrix" in file else list(file)
+    _check_one_genome(genomes, path)
+    import scanpy as sc
+
+    atlas = sc.read_10x_h5(path)
+    _check_one_genome(list(atlas.var.get("genome", pd.Series()).unique()), path)
+    return _from_anndata(atlas)
+
+
+def _check_one_genome(genomes: list[str], path: Path) -> None:
+    if len(named := [genome for genome in genomes if genome]) > 1:
+        raise InputError(
+            f"{path} holds several genomes: {examples(named, 10)}. Save one of them with "
+            "scanpy.read_10x_h5(path, genome=NAME).write_h5ad('atlas.h5ad')."
+        )
+
+
+def _read_10x_folder(path: Path) -> ad.AnnData:
+    """Read the three files, each gzipped or not, behind any prefix that GEO gave them."""
+    files = []
+    for endings in [("matrix.mtx",), ("features.tsv", "genes.tsv"), ("barcodes.tsv",)]:
+        found = [file for file in path.iterdir() if file.name.removesuffix(".gz").endswith(endings)]
+        if len(found) != 1:
+            raise InputError(
+                f"{path} is neither Zarr nor a 10x folder: it needs one {endings[0]} and has "
+                f"{len(found)}."
+            )
+        files += found
+    var, obs = (_read_10x_names(file) for file in files[1:])
+    atlas = ad.AnnData(sparse.csr_matrix(ad.io.read_mtx(files[0]).X.T))
+    atlas.obs_names, atlas.var_names = obs[0].to_list(), var.get(1, var[0]).to_list()
+    atlas.var["gene_ids"] = var[0].to_numpy()
+    return atlas[:, (var[2] == "Gene Expression").to_numpy()] if 2 in var else atlas
+
+
+def _read_10x_names(path: Path) -> pd.DataFrame:
+    with text.open_text(path) as handle:
+        return pd.read_table(handle, header=None, dtype=str, na_filter=False)
+
+
+def _read_loom(path: Path) -> ad.AnnData:
+    try:
+        import loompy  # noqa: F401
+    except ImportError as error:
+        raise InputError(f"Reading {path} needs loompy: pip install loompy") from error
+    atlas = ad.io.read_loom(path)
+    atlas.layers.pop("matrix", None)  # loompy's second name for X
+    return atlas
+
+
+def _read_old_h5ad(path: Path, file: h5py.File) -> ad.AnnData:
+    atlas = ad.read_h5ad(path)
+    # SeuratDisk writes a factor's levels, but not the attribute by which anndata finds them.
+    levels = file["obs"].get("__categories", {}) if isinstance(file["obs"], h5py.Group) else {}
+    for name in levels:
+        if name in atlas.obs and pd.api.types.is_integer_dtype(atlas.obs[name]):
+            codes = atlas.obs[name].clip(lower=-1)
+            atlas.obs[name] = pd.Categorical.from_codes(codes, levels[name].asstr()[:])
+    return atlas
+
+
+def _from_anndata(atlas: ad.AnnData) -> Stored:
+    if atlas.isbacked:
+        atlas = _backed_rows(atlas)
+    matrices = {**{name: atlas.layers[name] for name in atlas.layers if name}, "X": atlas.X}
+    slots = {name: Slot(matrix, atlas.var) for name, matrix in matrices.items()}
+    if atlas.raw is not None:
+        slots["raw"] = Slot(atlas.raw.X, atlas.raw.var)
+    present = {name: slot for name, slot in slots.items() if slot.matrix is not None}
+    return Stored(atlas.obs.copy(), present, atlas.obsm)
+
+
+def _backed_rows(atlas: ad.AnnData) -> ad.AnnData:
+    # A view of a file cannot be sliced again by rows.
+    return atlas.to_memory() if atlas.is_view else atlas
+
+
+def _from_group(root: Any) -> Stored:
+    var = ad.io.read_elem(root["var"])
+    layers = root.get("layers", {})
+    slots = {name: Slot(_on_disk(layers[name]), var) for name in layers}
+    if "X" in root and _is_matrix(root["X"]):
+        slots["X"] = Slot(_on_disk(root["X"]), var)
+    if "raw" in root and root["raw"].attrs.get("encoding-type") != "null":
+        slots["raw"] = Slot(_on_disk(root["raw/X"]), ad.io.read_elem(root["raw/var"]))
+    obsm = root.get("obsm", {})
+    return Stored(ad.io.read_elem(root["obs"]), slots, {name: obsm[name] for name in obsm})
+
+
+def _is_matrix(element: Any) -> bool:
+    return element.attrs.get("encoding-type") != "null"
+
+
+def _on_disk(element: Any) -> Any:
+    return element if hasattr(element, "dtype") else ad.io.sparse_dataset(element)
+
+
+def by_rows(matrix: Any) -> Any:
+    """The matrix in a form whose rows are cheap to slice. Only CSC and the like must be loaded."""
+    if getattr(matrix, "format", "csr") == "csr":
+        return matrix
+    return sparse.csr_array(matrix if sparse.issparse(matrix) else matrix.to_memory())
+
+
+def read_rows(matrix: Any, rows: slice) -> sparse.csr_array:
+    """A range of rows as a float32 CSR copy, sorted and without repeats or stored zeros."""
+    piece = matrix[rows]
+    if not sparse.issparse(piece):
+        piece = np.asarray(piece, np.float32)
+    block = sparse.csr_array(piece, dtype=np.float32, copy=True)
+    block.sum_duplicates()
+    block.eliminate_zeros()
+    return block

@@ -1,0 +1,60 @@
+"""Writing files whole or not at all."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pandas as pd
+
+from cellkin.errors import InputError
+
+FORMULA_START = r"^(?=[=+\-@\t\r])"
+NUMBER = r"[+-]?\d+\.?\d*"
+
+
+def check_outputs(targets: Iterable[Path], inputs: Iterable[object]) -> None:
+    """Refuse, before any work, outputs that would replace an input or cannot be written."""
+    given = [Path(path).expanduser() for path in inputs if isinstance(path, str | os.PathLike)]
+    for target in targets:
+        if target.exists() and any(path.exists() and target.samefile(path) for path in given):
+            raise InputError(f"{target} is also an input. Choose another output path.")
+        if target.suffix and target.is_dir():
+            raise InputError(f"{target} is a folder. Choose another output path.")
+        try:
+            nearest = next(folder for folder in target.absolute().parents if folder.exists())
+            tempfile.TemporaryFile(dir=nearest).close()
+        except OSError as error:
+            raise InputError(f"Cannot write to {target.parent}: {error.strerror}.") from error
+
+
+@contextmanager
+def staged(folder: Path) -> Iterator[Path]:
+    """Give a scratch folder whose files move into `folder` only once all are complete."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as name:
+        scratch = Path(name)
+        yield scratch
+        files = sorted(path for path in scratch.rglob("*") if path.is_file())
+        for file in files:
+            with file.open("rb+") as handle:
+                os.fsync(handle.fileno())
+            (folder / file.relative_to(scratch)).parent.mkdir(parents=True, exist_ok=True)
+        for file in files:
+            file.replace(folder / file.relative_to(scratch))
+
+
+def write_csv(table: pd.DataFrame, path: Path) -> None:
+    """Write a table. Text that a spreadsheet would run as a formula gets a `'` in front."""
+    safe = table.copy(deep=False)
+    for name, values in table.items():
+        if not pd.api.types.is_numeric_dtype(values):
+            labels = values.astype("category")
+            names = labels.cat.categories.astype(str)
+            risky = names.str.match(FORMULA_START) & ~names.str.fullmatch(NUMBER)
+            if risky.any():
+                safe[name] = labels.map(
+                    dict(zip(labels.cat.categories, names.where(~risky, "'" + names), strict=True))
+                )
+    safe.to_csv(path, index=False, float_format="%.5g", lineterminator="\n")

@@ -1,0 +1,144 @@
+"""Text files, and tables as people and spreadsheets save them."""
+
+import csv
+import os
+import zlib
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any, TextIO
+
+import pandas as pd
+from xopen import xopen
+
+from cellkin.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+MAX_LINE = 50_000_000  # characters: the header of a table with a million cells fits
+LINES_TO_SEE = 60
+DELIMITERS = "\t;,"
+UNREADABLE = (OSError, EOFError, zlib.error, csv.Error, pd.errors.ParserError)
+
+
+def existing(path: PathLike) -> Path:
+    """The path, once it is known to be there."""
+    found = Path(path).expanduser()
+    if not found.exists():
+        raise InputError(f"{found} does not exist. Check the path.")
+    return found
+
+
+@contextmanager
+def open_text(path: PathLike) -> Iterator[TextIO]:
+    """Open UTF-8 text, compressed or not. Faults in reading it become `InputError`."""
+    found = existing(path)
+    try:
+        with xopen(found, "rt", encoding="utf-8-sig", threads=0) as handle:
+            yield handle
+    except UnicodeError as error:
+        raise InputError(
+            f"{found} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet: 'CSV UTF-8')."
+        ) from error
+    except pd.errors.EmptyDataError as error:
+        raise InputError(f"{found} is empty.") from error
+    except UNREADABLE as error:
+        raise InputError(f"{found} is truncated, damaged or unreadable: {error}") from error
+
+
+def lines(handle: TextIO, path: PathLike, limit: int = MAX_LINE) -> Iterator[str]:
+    """The lines of a file, refusing one that would fill the memory."""
+    while line := handle.readline(limit):
+        if len(line) >= limit:
+            raise InputError(f"{path} has a line of over {limit:,} characters, which is the limit.")
+        yield line
+
+
+def head(path: PathLike) -> list[str]:
+    """The first lines, for telling what kind of file this is."""
+    with open_text(path) as handle:
+        first = [line.rstrip("\n") for line in islice(lines(handle, path), LINES_TO_SEE)]
+    if not any(line.strip() for line in first):
+        raise InputError(f"{path} is empty.")
+    if any("\0" in line for line in first):
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.")
+    return first
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a table is cut into cells, and how many lines stand above it."""
+
+    delimiter: str
+    skipped: int
+    width: int
+
+
+def layout(path: PathLike) -> Layout:
+    """Find the delimiter that cuts the most lines into the same number of cells."""
+    first = head(path)
+    options: list[tuple[int, Layout]] = []
+    for delimiter in DELIMITERS + " ":
+        rows = [split_line(line, delimiter) for line in first]
+        # A title, even one padded with delimiters, fills a single cell.
+        table = [n for n, row in enumerate(rows) if sum(map(bool, row)) > 1 or _is_header(row)]
+        widths = Counter(len(rows[n]) for n in table)
+        if not table or (delimiter == " " and options):
+            continue
+        width, agreeing = widths.most_common(1)[0]
+        start = next(n for n in table if len(rows[n]) >= width - 1 and first[n][:2] != "# ")
+        options.append((agreeing, Layout(delimiter, start, max(widths))))
+    if not options:
+        raise InputError(
+            f"{path} is not a table: no line has two columns. It starts {first[0][:60]!r}."
+        )
+    return max(options, key=lambda option: option[0])[1]
+
+
+def split_line(line: str, delimiter: str) -> list[str]:
+    if line.startswith(("# ", "##")):
+        return []
+    if delimiter == " " or '"' not in line:
+        return [cell.strip() for cell in line.split(delimiter.strip(" ") or None)]
+    try:
+        return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter))]
+    except csv.Error:
+        return []
+
+
+def _is_header(row: list[str]) -> bool:
+    # R and pandas leave the cell above the row names empty.
+    return len(row) == 2 and not row[0] and bool(row[1])
+
+
+def csv_options(found: Layout) -> dict[str, Any]:
+    """What `pandas.read_csv` needs to read a table of this layout, with every name kept as typed."""
+    return {
+        "sep": r"\s+" if found.delimiter == " " else found.delimiter,
+        "skiprows": found.skipped,
+        "header": None,
+        "na_filter": False,
+        "skipinitialspace": found.delimiter in ",;",
+    }
+
+
+def read_cells(path: PathLike) -> pd.DataFrame:
+    """Read a table as trimmed text, header row included, without empty rows and columns."""
+    found = layout(path)
+    with open_text(path) as handle:
+        table = pd.read_csv(handle, names=range(found.width), dtype=str, **csv_options(found))
+    table = table.fillna("").apply(lambda column: column.str.strip())
+    filled = table != ""
+    return table.loc[filled.any(axis=1), filled.any(axis=0)].reset_index(drop=True)
+
+
+def column_names(header: pd.Series) -> list[str]:
+    """Names for a table's columns from its first row; empty and repeated ones are numbered."""
+    seen = Counter(header)
+    return [
+        name if name and seen[name] == 1 else f"{name or 'column'} {number}"
+        for number, name in enumerate(header, 1)
+    ]

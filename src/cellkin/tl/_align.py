@@ -1,0 +1,98 @@
+"""The main job: from atlases and homology to one stitched graph."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import anndata as ad
+import numpy as np
+import pandas as pd
+
+from cellkin import keys
+from cellkin.core.alignment import align_pair
+from cellkin.core.atlas import Prepared, prepare
+from cellkin.core.layout import umap
+from cellkin.core.parameters import Parameters
+from cellkin.core.threads import map_threads, use_threads
+from cellkin.errors import InputError
+from cellkin.homology.sources import DEFAULT_EVALUE, Evidence, Homology, ReadOptions
+from cellkin.io import output, result
+from cellkin.io.formats import Source
+from cellkin.io.text import PathLike
+from cellkin.options import PerSpecies, Seed, check_count, parameters_of, seed_of
+from cellkin.progress import stage
+from cellkin.tl import inputs
+from cellkin.tl.assembly import assemble
+
+
+def align(
+    atlases: Mapping[str, Source],
+    homology: Homology,
+    *,
+    evalue: float = DEFAULT_EVALUE,
+    labels: PerSpecies[str] = None,
+    layer: PerSpecies[str] = None,
+    values: PerSpecies[str] = None,
+    obs: PerSpecies[PathLike | pd.DataFrame] = None,
+    subset: PerSpecies[str | Sequence[str]] = None,
+    genes_in: PerSpecies[str] = None,
+    preset: str = "default",
+    k: int | None = None,
+    iterations: int | None = None,
+    resolution: float | None = None,
+    neighborhoods: PerSpecies[str] = None,
+    graph_only: bool = False,
+    rng: Seed = 0,
+    threads: int | None = None,
+    out: PathLike | None = None,
+) -> ad.AnnData:
+    """Map the cells of two or more species onto each other."""
+    names = inputs.check_species(atlases)
+    parameters = parameters_of(preset, k=k, iterations=iterations, resolution=resolution)
+    seed = seed_of(rng)
+    check_count(threads, "--threads")
+    if out is not None:
+        output.check_outputs([Path(out)], atlases.values())
+    with use_threads(threads):
+        with stage("Reading inputs"):
+            evidence = Evidence(homology, names, ReadOptions(evalue))
+            species = inputs.read_species(
+                atlases,
+                evidence,
+                labels=labels,
+                layer=layer,
+                values=values,
+                obs=obs,
+                subset=subset,
+                genes_in=genes_in,
+                neighborhoods=neighborhoods,
+            )
+            graphs = inputs.gene_graphs(evidence, species, inputs.pairs_to_align(species))
+        with stage("Preparing atlases"):
+            ready = map_threads(lambda one: _prepare(one, parameters, seed), species.values())
+            prepared = dict(zip(names, ready, strict=True))
+        with stage("Aligning"):
+            aligned = {
+                (a, b): align_pair(prepared[a], prepared[b], graph, parameters)
+                for (a, b), graph in graphs.items()
+            }
+        with stage("Stitching"):
+            joint = assemble(species, prepared, graphs, aligned, parameters)
+            joint.uns[keys.RUN]["parameters"] |= {"preset": preset, "seed": seed, "evalue": evalue}
+        if not graph_only:
+            with stage("UMAP"):
+                joint.obsm[keys.UMAP] = umap(joint.obsp[keys.GRAPH], np.random.default_rng(seed))
+    expression = [one.atlas.expression for one in species.values()]
+    if out is None:
+        joint.X = result.joint_expression(expression)
+        return joint
+    with stage("Writing the result"):
+        result.write_result(joint, expression, Path(out))
+    return result.open_result(out)
+
+
+def _prepare(one: inputs.Species, parameters: Parameters, seed: int) -> Prepared:
+    expression = one.atlas.expression
+    try:
+        return prepare(expression, expression.filled, parameters, seed, one.groups)
+    except InputError as error:
+        raise InputError(f"In {one.atlas.who}: {error}") from error

@@ -1,0 +1,116 @@
+"""The atlases and gene graphs of a run, read and checked before the slow work."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+from cellkin.core import gene_graph
+from cellkin.core.threads import map_threads
+from cellkin.errors import InputError
+from cellkin.homology.catalog import Catalog
+from cellkin.homology.sources import Evidence, Pair
+from cellkin.io import annotations
+from cellkin.io.atlas import Atlas, AtlasOptions, read_atlas
+from cellkin.io.formats import Source
+from cellkin.options import per_species
+from cellkin.progress import log
+
+MIN_LINKED_GENES = 10
+FEW_GENES = 3000
+
+
+@dataclass(frozen=True)
+class Species:
+    """One atlas, and the columns that the user named for it."""
+
+    name: str
+    atlas: Atlas
+    labels: str | None
+    groups: np.ndarray | None
+
+
+def check_species(atlases: Mapping[str, Source]) -> list[str]:
+    """The species' names, once there are enough of them."""
+    if not isinstance(atlases, Mapping) or len(atlases) < 2:
+        raise InputError("Give two or more atlases, each under its species' name.")
+    if not all(isinstance(name, str) and name.strip() for name in atlases):
+        raise InputError(f"Species' names must be text that is not empty, not {list(atlases)}.")
+    return list(atlases)
+
+
+def read_species(
+    atlases: Mapping[str, Source], evidence: Evidence, **options: Any
+) -> dict[str, Species]:
+    """Read every atlas. Each option is one value for all species, or a mapping by species."""
+    spelt = {key: per_species(value, list(atlases), key) for key, value in options.items()}
+
+    def read(name: str) -> Species:
+        own = {key: values[name] for key, values in spelt.items()}
+        labels, groups, subset = own.pop("labels"), own.pop("neighborhoods"), own.pop("subset")
+        filters = [subset] if isinstance(subset, str) else list(subset or ())
+        who = f"the {name!r} atlas"
+        atlas = read_atlas(
+            atlases[name], who, AtlasOptions(subset=filters, **own), evidence.count_known
+        )
+        if len(atlas.var) <= FEW_GENES:
+            log.warning(
+                "%s has only %d genes. If they were preselected, all genes would map better.",
+                who,
+                len(atlas.var),
+            )
+        if labels is not None:
+            annotations.label_column(atlas.obs, labels, who)
+        codes = None if groups is None else annotations.group_codes(atlas.obs, groups, who)
+        return Species(name, atlas, labels, codes)
+
+    return dict(zip(atlases, map_threads(read, atlases), strict=True))
+
+
+def pairs_to_align(species: Mapping[str, Species]) -> list[Pair]:
+    """Every pair, ordered by content so that neither names nor order change any rounding."""
+    ordered = sorted(species, key=lambda name: species[name].atlas.expression.checksum)
+    return list(combinations(ordered, 2))
+
+
+def gene_graphs(
+    evidence: Evidence, species: Mapping[str, Species], pairs: list[Pair]
+) -> dict[Pair, csr_array]:
+    """Each pair's homology between the genes of its atlases, less the weak edges."""
+    catalogs = {
+        name: Catalog(name, one.atlas.gene_names(), one.atlas.expression.gene_totals)
+        for name, one in species.items()
+    }
+    graphs = {}
+    for a, b in pairs:
+        table = evidence.settle((catalogs[a], catalogs[b]), catalogs)
+        graphs[a, b] = _graph(table, species[a], species[b])
+    return graphs
+
+
+def _graph(table: pd.DataFrame, a: Species, b: Species) -> csr_array:
+    weights = table["bit_score"].fillna(1).to_numpy(np.float32)
+    ends = table["a"].to_numpy(np.int32), table["b"].to_numpy(np.int32)
+    graph = csr_array((weights, ends), shape=(len(a.atlas.var), len(b.atlas.var)))
+    graph.eliminate_zeros()
+    graph = gene_graph.drop_weak_edges(graph)
+    expressed = gene_graph.between(graph, *(s.atlas.expression.gene_totals > 0 for s in (a, b)))
+    linked = int(np.count_nonzero(np.diff(expressed.indptr))), len(np.unique(expressed.indices))
+    if min(linked) < MIN_LINKED_GENES:
+        raise InputError(
+            f"Only {linked[0]} expressed {a.name!r} genes and {linked[1]} {b.name!r} genes have a "
+            f"homolog in the other atlas; at least {MIN_LINKED_GENES} are needed. Give the homology "
+            "of all genes, or translate its ids with --gene-map."
+        )
+    log.info(
+        "%s and %s: %d gene pairs link %d and %d expressed genes",
+        a.name,
+        b.name,
+        graph.nnz,
+        *linked,
+    )
+    return graph

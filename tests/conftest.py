@@ -1,0 +1,89 @@
+import sys
+from pathlib import Path
+
+import anndata as ad
+import pytest
+from hypothesis import settings
+
+import cellkin as ck
+from cellkin import cli
+
+DEMO = Path(ck.__file__).parent / "demo"
+MAPS = Path(__file__).parent / "data" / "maps"
+SHARED = Path(__file__).parents[2] / "shared" / "data"
+SPECIES = ("human", "mouse")
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The whole public data sets, which are too large to commit."""
+    if not SHARED.exists():
+        pytest.skip("the whole data sets are not beside this checkout")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def demo():
+    """The demo's atlases. Tests copy before they change them."""
+    return {name: ad.read_h5ad(DEMO / f"{name}.h5ad") for name in SPECIES}
+
+
+@pytest.fixture(scope="session")
+def small(demo):
+    """Every fourth cell, for tests that align many times."""
+    return {name: atlas[::4].copy() for name, atlas in demo.items()}
+
+
+@pytest.fixture(scope="session")
+def homology(demo):
+    return ck.homology.read(MAPS, genes=demo)
+
+
+@pytest.fixture(scope="session")
+def joint(demo, homology):
+    return ck.tl.align(demo, homology, labels="cell_type")
+
+
+@pytest.fixture(scope="session")
+def quick(small, homology):
+    """Align the small atlases, with some of them or some options replaced."""
+
+    def align(atlases=None, table=homology, **options):
+        return ck.tl.align(small | (atlases or {}), table, **{"graph_only": True} | options)
+
+    return align
+
+
+@pytest.fixture(scope="session")
+def baseline(quick):
+    return quick()
+
+
+@pytest.fixture(scope="session")
+def small_files(small, tmp_path_factory):
+    """The small atlases as arguments of `cellkin map`."""
+    folder = tmp_path_factory.mktemp("atlases")
+    for name, atlas in small.items():
+        atlas.write_h5ad(folder / f"{name}.h5ad")
+    return [f"{name}={folder / name}.h5ad" for name in small]
+
+
+@pytest.fixture
+def cellkin(monkeypatch, capsys):
+    """Run the command line, and return its status, stdout and stderr."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["cellkin", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            cli.main()
+        return (stopped.value.code or 0, *capsys.readouterr())
+
+    return run
+
+
+def graph_gap(first, second):
+    """The largest difference between two results' edge weights."""
+    return abs(first.obsp["connectivities"] - second.obsp["connectivities"]).max()

@@ -1,0 +1,72 @@
+import anndata as ad
+import pandas as pd
+import pytest
+from conftest import MAPS, graph_gap
+
+
+def test_demo(cellkin, tmp_path):
+    status, out, err = cellkin("demo", "-o", tmp_path)
+    assert status == 0
+    assert "Aligning: done" in err
+    assert any(
+        line.split()[:2] == ["human", "beta"] and line.count("beta") > 1
+        for line in out.splitlines()
+    )
+    scores = pd.read_csv(tmp_path / "type_scores.csv").query("type_a == 'alpha'")
+    assert scores.nlargest(1, "score")["type_b"].item() == "alpha"
+    assert "X_umap" in ad.read_h5ad(tmp_path / "result.h5ad").obsm
+
+
+def test_graph_only_writes_what_the_api_returns(cellkin, small_files, baseline, tmp_path):
+    assert cellkin("map", *small_files, "--homology", MAPS, "--graph-only", "-o", tmp_path)[0] == 0
+    assert [path.name for path in tmp_path.iterdir()] == ["result.h5ad"]
+    assert graph_gap(ad.read_h5ad(tmp_path / "result.h5ad"), baseline) == 0
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        "--k 7",
+        "--iterations 1",
+        "--resolution 0.5",
+        "--neighborhoods batch",
+        "--neighborhoods mouse=cell_type",
+        "--seed 1",
+        "--evalue 1e-80",
+    ],
+)
+def test_option_changes_the_graph(cellkin, small_files, baseline, tmp_path, option):
+    status, *_ = cellkin(
+        "map", *small_files, "--homology", MAPS, "--graph-only", "-o", tmp_path, *option.split()
+    )
+    assert status == 0
+    assert graph_gap(ad.read_h5ad(tmp_path / "result.h5ad"), baseline) > 0
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("fish=absent.h5ad", "absent.h5ad does not exist"),
+        ("human=again.h5ad", "'human' is given twice"),
+        ("atlas.h5ad", "SPECIES=ATLAS"),
+        ("--labels celltype", "Nearest names: 'cell_type'"),
+        ("--labels rat=cell_type", "No species 'rat'"),
+        ("--layer spliced", "No layer 'spliced'"),
+        ("--neighborhoods leiden", "No column 'leiden'"),
+        ("--preset fast", "No preset 'fast'"),
+        ("--k 0", "--k must be"),
+        ("--seed -1", "--seed must be"),
+        ("--threads 0", "--threads must be"),
+        ("--resolution nan", "--resolution must be"),
+        ("--evalue 0", "raise --evalue"),
+        ("--homology absent", "absent does not exist"),
+    ],
+)
+def test_bad_input_stops_before_the_work(cellkin, small_files, tmp_path, option, message):
+    status, _, err = cellkin(
+        "map", *small_files, "--homology", MAPS, "-o", tmp_path / "out", *option.split()
+    )
+    assert status == 2
+    assert message in err
+    assert "Preparing" not in err
+    assert not (tmp_path / "out").exists()

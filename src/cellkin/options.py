@@ -17,6 +17,15 @@ Seed = int | np.random.Generator | None
 MAX_K = 1000
 
 
+def check_species(given: Mapping[str, Any], what: str) -> list[str]:
+    """The species' names, once there are enough of them."""
+    if not isinstance(given, Mapping) or len(given) < 2:
+        raise InputError(f"Give two or more {what}, each under its species' name.")
+    if not all(isinstance(name, str) and name.strip() for name in given):
+        raise InputError(f"Species' names must be text that is not empty, not {list(given)}.")
+    return list(given)
+
+
 def per_species(value: Any, species: Sequence[str], option: str) -> dict[str, Any]:
     """Spell out an option that is given for all species, or as a mapping for some."""
     if not isinstance(value, Mapping):

@@ -24,6 +24,10 @@ Many = list[str] | None
 Folder = Annotated[Path, _option("DIR", "Folder to write to.", "-o", "--out")]
 Threads = Annotated[int | None, _option("N", "Threads to use. Default: all cores.")]
 Seed = Annotated[int, _option("N", "Seed for everything random. Default: 0.")]
+Engine = Annotated[
+    str, _option("builtin|diamond|mmseqs|blast", "Search program. Default: builtin.")
+]
+Evalue = Annotated[float, _option("X", "Keep hits under this E-value. Default: 1e-6.")]
 Labels = Annotated[Many, _option("COLUMN", "Cell types. Default: Leiden clusters.")]
 
 
@@ -46,10 +50,19 @@ def cellkin(
 def map_command(
     atlases: Annotated[list[str], typer.Argument(metavar="SPECIES=ATLAS...", show_default=False)],
     out: Folder,
-    homology: Annotated[
-        Many, _option("[A:B=]PATH|same", "Homology tables, or a folder of them.")
+    sequences: Annotated[
+        Many, _option("SPECIES=FASTA", "Proteins or transcripts to search.")
     ] = None,
-    evalue: Annotated[float, _option("X", "Keep hits under this E-value. Default: 1e-6.")] = 1e-6,
+    engine: Engine = "builtin",
+    homology: Annotated[
+        Many, _option("[A:B=]PATH|same", "Homology tables or their folder, in place of a search.")
+    ] = None,
+    evalue: Evalue = 1e-6,
+    gene_map: Annotated[
+        Many, _option("SPECIES=FILE", "Table, GTF or GFF3 from ids to genes.")
+    ] = None,
+    eggnog_level: Annotated[str | None, _option("TAXON", "Level of eggNOG groups.")] = None,
+    weight_column: Annotated[str | None, _option("COLUMN", "Weights in a plain table.")] = None,
     labels: Labels = None,
     layer: Annotated[Many, _option("X|raw|NAME", "Slot to read. Default: the counts.")] = None,
     values: Annotated[Many, _option("counts|log", "What the values are, if unclear.")] = None,
@@ -71,7 +84,7 @@ def map_command(
     seed: Seed = 0,
     threads: Threads = None,
 ) -> None:
-    """Map two or more atlases, and find the cell types that match.
+    """Map atlases, and find the cell types that match.
 
     Options about an atlas apply to every species, or to one as SPECIES=VALUE, and can be repeated.
     """
@@ -80,6 +93,8 @@ def map_command(
     files = arguments.named(atlases, "ATLAS")
     species = list(files)
     per_atlas = {
+        "sequences": sequences,
+        "gene_map": gene_map,
         "labels": labels,
         "layer": layer,
         "values": values,
@@ -91,7 +106,10 @@ def map_command(
         files,
         out,
         homology=arguments.by_pair(homology, species),
+        engine=engine,
         evalue=evalue,
+        eggnog_level=eggnog_level,
+        weight_column=weight_column,
         subset=arguments.all_values(subset, species),
         preset=preset,
         k=k,
@@ -105,10 +123,29 @@ def map_command(
 
 
 @app.command()
+def homology(
+    sequences: Annotated[list[str], typer.Argument(metavar="SPECIES=FASTA...", show_default=False)],
+    out: Folder,
+    engine: Engine = "builtin",
+    evalue: Evalue = 1e-6,
+    threads: Threads = None,
+) -> None:
+    """Search sequences for homologs, and write BLAST tables."""
+    from cellkin.homology import search
+
+    files = arguments.named(sequences, "FASTA")
+    pairs = search(files, engine=engine, evalue=evalue, threads=threads, out=out)
+    for (a, b), count in pairs.groupby(["species_a", "species_b"], sort=False).size().items():
+        print(f"{a} and {b}: {count:,} pairs of sequences found in both directions")
+    print(f"Map with: --homology {out}")
+
+
+@app.command()
 def demo(out: Folder) -> None:
-    """Map a cut of the human and mouse pancreas (Baron et al. 2016) that ships with cellkin."""
+    """Map the human and mouse pancreas that ship with cellkin."""
     from cellkin.cli.jobs import map_atlases
 
     data = Path(__file__).parents[1] / "demo"
     atlases = {species: str(data / f"{species}.h5ad") for species in ("human", "mouse")}
-    map_atlases(atlases, out, homology=data / "maps", labels="cell_type")
+    sequences = {species: data / f"{species}.fa.gz" for species in atlases}
+    map_atlases(atlases, out, sequences=sequences, labels="cell_type")

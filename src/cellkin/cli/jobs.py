@@ -16,7 +16,7 @@ def map_atlases(
     atlases: Mapping[str, str], out: Path, graph_only: bool = False, **options: Any
 ) -> None:
     """Align, write the result and its tables, and print each type's best match."""
-    joint = tl.align(atlases, out=out / RESULT, graph_only=graph_only, **options)
+    joint = tl.align(atlases, out=out / RESULT, cache=out, graph_only=graph_only, **options)
     scores = tl.type_scores(joint)
     if not graph_only:
         with output.staged(out) as scratch:

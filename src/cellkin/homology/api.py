@@ -1,25 +1,133 @@
 """The public functions of `ck.homology`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import combinations
+from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
+from anndata import AnnData
 
+from cellkin.core.threads import use_threads
+from cellkin.errors import InputError
 from cellkin.homology import frames
-from cellkin.homology.catalog import Catalog, GeneNames
-from cellkin.homology.sources import DEFAULT_EVALUE, Evidence, Homology, ReadOptions
+from cellkin.homology.catalog import Catalog
+from cellkin.homology.engines import check_engine
+from cellkin.homology.files import DEFAULT_EVALUE, ReadOptions
+from cellkin.homology.sources import Evidence, Homology, Source
+from cellkin.io.atlas import name_columns
+from cellkin.io.output import check_outputs
+from cellkin.io.text import PathLike
+from cellkin.options import check_count, check_species
+
+Genes: TypeAlias = Mapping[str, Iterable[str] | pd.DataFrame | AnnData]
 
 
 def read(
-    path: Homology, *, genes: Mapping[str, GeneNames] | None = None, evalue: float = DEFAULT_EVALUE
+    path: Homology,
+    *,
+    genes: Genes | None = None,
+    sequences: Mapping[str, PathLike] | None = None,
+    gene_map: Mapping[str, Source] | None = None,
+    evalue: float = DEFAULT_EVALUE,
+    eggnog_level: str | None = None,
+    weight_column: str | None = None,
 ) -> pd.DataFrame:
-    """Read homology from tables."""
-    evidence = Evidence(path, list(genes or ()), ReadOptions(evalue))
-    if genes is None:
+    """Read homology from tables of any supported kind.
+
+    Parameters
+    ----------
+    path
+        A file or folder, a list of them, or a dict of them by pair of species.
+    genes
+        Each species' genes: a list of ids, `var`, or the atlas. With them, the table comes back in
+        these ids. Without them it keeps the file's ids, and `ck.tl.align` matches those.
+    sequences
+        Each species' FASTA file, whose headers translate the table's ids. Needs `genes`.
+    gene_map
+        Each species' table, GTF or GFF3 that translates ids to genes. Needs `genes`.
+    evalue
+        Hits at or above this E-value are dropped.
+    eggnog_level
+        Taxonomic level of eggNOG groups. By default, that with the most groups in common.
+    weight_column
+        Column of weights in a plain table, if it is not called `bit_score`, `score` or `weight`.
+
+    Returns
+    -------
+    A row for each pair: `species_a`, `gene_a`, `species_b`, `gene_b`, `bit_score` (NaN if the
+    table has none) and, if the table has it, `homology_type`. Without `genes`, each gene's other
+    names follow in columns that start with `name`.
+    """
+    if genes is None and (sequences or gene_map):
+        raise InputError(
+            "sequences= and gene_map= translate ids to genes, so they need genes= too."
+        )
+    species = [] if genes is None else check_species(genes, "lists of genes")
+    options = ReadOptions(evalue, eggnog_level, weight_column)
+    evidence = Evidence.read(species, options, path, sequences, gene_map)
+    return _table(evidence, _catalogs(evidence, genes))
+
+
+def search(
+    sequences: Mapping[str, PathLike],
+    *,
+    genes: Genes | None = None,
+    gene_map: Mapping[str, Source] | None = None,
+    engine: str = "builtin",
+    evalue: float = DEFAULT_EVALUE,
+    threads: int | None = None,
+    out: PathLike | None = None,
+) -> pd.DataFrame:
+    """Find homologs by searching every two species' sequences against each other.
+
+    Parameters
+    ----------
+    sequences
+        Each species' FASTA file of proteins or transcripts.
+    genes, gene_map, evalue
+        As for `read`. Ids are matched before the search starts.
+    engine
+        `"builtin"`, or `"diamond"`, `"mmseqs"` or `"blast"` from PATH.
+    threads
+        Threads to use; by default, one for each core.
+    out
+        A folder to keep the hit tables in. Those that are still valid there are reused.
+
+    Returns
+    -------
+    The pairs that were found in both directions, as `read` returns them.
+    """
+    species = check_species(sequences, "FASTA files")
+    if genes is None and gene_map:
+        raise InputError("gene_map= translates ids to genes, so it needs genes= too.")
+    if genes is not None and set(genes) != set(species):
+        raise InputError(f"genes= names {list(genes)}, but the sequences are of {species}.")
+    check_engine(engine)
+    check_count(threads, "--threads")
+    if out is not None:
+        check_outputs([Path(out) / "tables"], [])
+    with use_threads(threads):
+        evidence = Evidence.read(species, ReadOptions(evalue), None, sequences, gene_map)
+        catalogs = _catalogs(evidence, genes)
+        evidence.search(list(combinations(species, 2)), engine, None if out is None else Path(out))
+        return _table(evidence, catalogs)
+
+
+def _catalogs(evidence: Evidence, genes: Genes | None) -> dict[str, Catalog]:
+    catalogs = {}
+    for species, given in (genes or {}).items():
+        var = given.var if isinstance(given, AnnData) else given
+        var = var if isinstance(var, pd.DataFrame) else pd.DataFrame(index=list(var))
+        catalogs[species] = evidence.catalog(species, name_columns(var[~var.index.duplicated()]))
+    if catalogs:
+        evidence.check_sequences(catalogs)
+    return catalogs
+
+
+def _table(evidence: Evidence, catalogs: dict[str, Catalog]) -> pd.DataFrame:
+    if not catalogs:
         return frames.unsettled_frame(evidence.all_files())
-    catalogs = {species: Catalog.of(species, names) for species, names in genes.items()}
-    tables = [
-        frames.settled_frame(evidence.settle(pair, catalogs), pair)
-        for pair in combinations(catalogs.values(), 2)
-    ]
+    pairs = combinations(catalogs.values(), 2)
+    tables = [frames.settled_frame(evidence.settle(pair, catalogs), pair) for pair in pairs]
     return pd.concat(tables, ignore_index=True)

@@ -38,7 +38,7 @@ class Reading:
 
     @property
     def matched(self) -> float:
-        return sum(fits[0].overlap.count for fits in self.fits)
+        return sum(max(fit.overlap.count for fit in fits) for fits in self.fits)
 
 
 def gene_pairs(
@@ -66,12 +66,23 @@ def gene_pairs(
 def _readings(links: Links, pair: tuple[Catalog, Catalog]) -> list[Reading]:
     if links.a is links.b:
         # A column names the genes of one species only, so the others cannot fill in for it.
-        columns = product(pair[0].fits(links.a)[:4], pair[1].fits(links.a)[:4])
-        return [Reading(links, False, ([a], [b])) for a, b in columns if a.origin != b.origin]
+        first, second = (_by_column(catalog.fits(links.a)) for catalog in pair)
+        return [
+            Reading(links, False, (first[a], second[b]))
+            for a, b in product(first, second)
+            if a != b
+        ]
     return [
         Reading(links, False, (pair[0].fits(links.a), pair[1].fits(links.b))),
         Reading(links, True, (pair[0].fits(links.b), pair[1].fits(links.a))),
     ]
+
+
+def _by_column(fits: list[Fit]) -> dict[str, list[Fit]]:
+    columns: dict[str, list[Fit]] = {}
+    for fit in fits:
+        columns.setdefault(fit.origin, []).append(fit)
+    return columns
 
 
 def _named(

@@ -3,19 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
-from anndata import AnnData
 
 from cellkin.errors import InputError, examples
 from cellkin.homology import ids
 from cellkin.homology.links import TRANSLATED, Side
-from cellkin.io.atlas import name_columns
 from cellkin.progress import log
-
-GeneNames: TypeAlias = Iterable[str] | pd.DataFrame | AnnData
 
 
 @dataclass(frozen=True)
@@ -40,25 +35,30 @@ class Catalog:
     species: str
     genes: pd.DataFrame
     totals: np.ndarray | None = None  # each gene's counts
+    headers: Side | None = None
+    gene_map: Side | None = None
     _fits: dict[Side, list[Fit]] = field(default_factory=dict)
     _announced: bool = False
 
     def __post_init__(self) -> None:
         self.columns = {str(name): ids.Names(column) for name, column in self.genes.items()}
 
-    @classmethod
-    def of(cls, species: str, genes: GeneNames) -> "Catalog":
-        """From a list of ids, a table of genes such as `var`, or an atlas."""
-        if isinstance(genes, AnnData):
-            genes = genes.var
-        table = genes if isinstance(genes, pd.DataFrame) else pd.DataFrame(index=list(genes))
-        return cls(species, name_columns(table[~table.index.duplicated()]))
-
     def fits(self, side: Side) -> list[Fit]:
-        """Each field of the side against its best column, best first."""
+        """Each field of the side and each translation of one, against its best column, best first."""
         if side not in self._fits:
-            found = [self._fit(name, names) for name, names in side.fields.items()]
-            self._fits[side] = sorted(found, key=lambda fit: -fit.overlap.count)
+            fields = dict(side.fields)
+            if self.headers and side is not self.headers:
+                fields |= _translations(fields, self.headers)
+            mapped = _translations(fields, self.gene_map) if self.gene_map else {}
+            found = [self._fit(name, names) for name, names in (fields | mapped).items()]
+            # The user's own map goes before whatever else matches.
+            self._fits[side] = sorted(
+                found,
+                key=lambda fit: (
+                    not (fit.field in mapped and fit.overlap.enough),
+                    -fit.overlap.count,
+                ),
+            )
         return self._fits[side]
 
     def _fit(self, name: str, names: ids.Names) -> Fit:
@@ -71,18 +71,17 @@ class Catalog:
     def place(self, fits: list[Fit]) -> np.ndarray:
         """Each entry's gene, or -1. Later fields fill in only genes that earlier ones left."""
         places = np.full(len(fits[0].names.all), -1)
+        fullest = max(fits, key=lambda fit: fit.overlap.count)
         report: list[str] = []
         for fit in fits:
-            if fit is not fits[0] and not fit.overlap.exact:
+            if not (fit is fits[0] or fit is fullest or fit.overlap.exact):
                 continue
             found, tally = ids.match(fit.names, self.columns[fit.column])
             fresh = (places < 0) & (found >= 0) & ~np.isin(found, places)
             if fresh.any():
                 places[fresh] = found[fresh]
-                more = len(np.unique(found[fresh]))
-                report.append(
-                    _describe(fit, tally) if not report else f"{more:,} more by {fit.field!r}"
-                )
+                more = f"{len(np.unique(found[fresh])):,} more by {fit.field!r}"
+                report.append(more if report else _describe(fit, tally))
         self._announce(places, "; ".join(report))
         return places
 
@@ -105,6 +104,20 @@ class Catalog:
             f"or translate its ids with --gene-map {self.species}=FILE or --sequences "
             f"{self.species}=FASTA."
         )
+
+
+def _translations(fields: dict[str, ids.Names], table: Side) -> dict[str, ids.Names]:
+    """Look each field up in whichever column of the table holds it, and read off the others."""
+    translated = {}
+    for name, names in fields.items():
+        overlaps = {key: ids.overlap(names, keys) for key, keys in table.fields.items()}
+        key = max(overlaps, key=lambda candidate: overlaps[candidate].count)
+        if overlaps[key].enough:
+            rows = ids.match(names, table.fields[key])[0]
+            for column in table.names.columns.drop(key):
+                values = np.append(table.names[column].to_numpy(object), "")[rows]
+                translated[f"{name}{TRANSLATED}{column}"] = ids.Names(values)
+    return translated
 
 
 def _describe(fit: Fit, tally: Counter[str]) -> str:

@@ -1,7 +1,5 @@
 """Homology as the long table that crosses the API, and back."""
 
-from itertools import groupby
-
 import numpy as np
 import pandas as pd
 
@@ -23,12 +21,14 @@ def settled_frame(pairs: pd.DataFrame, pair: tuple[Catalog, Catalog]) -> pd.Data
 def unsettled_frame(files: list[Links]) -> pd.DataFrame:
     """The table in the files' own names, with every other candidate name beside them."""
 
-    def labels(links: Links) -> list[str]:
-        return sorted([links.a.label, links.b.label])
-
+    by_labels: dict[frozenset[str], list[Links]] = {}
+    for links in files:
+        by_labels.setdefault(frozenset([links.a.label, links.b.label]), []).append(links)
+    if not by_labels:
+        raise InputError("No table links two species. For `same`, give genes= too.")
     frames = []
-    for (first, second), group in groupby(sorted(files, key=labels), key=labels):
-        members = list(group)
+    for members in by_labels.values():
+        first, second = members[0].a.label, members[0].b.label
         if first == second:
             frames += [_frame(links.pairs, links.a, links.b) for links in members]
             continue

@@ -1,4 +1,4 @@
-"""Tables of search hits: BLAST, DIAMOND and MMseqs2 (formats 6 and 7)."""
+"""Tables of search hits: BLAST, DIAMOND and MMseqs2 (formats 6 and 7), and HMMER (--tblout)."""
 
 import csv
 import re
@@ -8,10 +8,17 @@ import numpy as np
 import pandas as pd
 
 from cellkin.errors import InputError
+from cellkin.homology.headers import header_fields
 from cellkin.homology.links import Links, Side
 from cellkin.io import text
 
 BLAST_COLUMNS = (0, 1, 10, 11)  # query, subject, E-value, bit score
+# By a word of the header: --domtblout, nhmmer's --tblout, and the other programs' --tblout.
+HMMER_COLUMNS: dict[str, tuple[int, ...]] = {
+    "tlen": (3, 0, 6, 7),
+    "hmmfrom": (2, 0, 12, 13),
+    "": (2, 0, 4, 5),
+}
 FIELD_NAMES = (
     ("query id", "query acc.ver", "query acc.", "qseqid", "qaccver", "query"),
     ("subject id", "subject acc.ver", "subject acc.", "sseqid", "saccver", "target"),
@@ -25,11 +32,15 @@ _PROGRAM = re.compile(r"# (T?BLAST[NPX]|DIAMOND)")
 def read_hits(path: Path, first: list[str], evalue: float) -> Links | None:
     """Read the file if it is a table of hits."""
     if _PROGRAM.match(first[0]) or any(line.startswith("# Fields:") for line in first):
-        return _links(path, _read_commented(path), evalue)
+        return _links(path, _read_commented(path, None, "\t"), evalue)
+    if header := next((line for line in first[:3] if line.startswith("# target name")), None):
+        columns = next(places for word, places in HMMER_COLUMNS.items() if word in header)
+        return _links(path, _read_commented(path, columns, None), evalue)
     found = text.layout(path)
     row = text.split_line(first[found.skipped], found.delimiter)
     options = text.csv_options(found)
-    if columns := _find_fields(row):
+    if named := _find_fields(row):
+        columns = named
         options["skiprows"] += 1
     elif len(row) >= 12 and all(_NUMBER.fullmatch(cell) for cell in row[2:12]):
         columns = BLAST_COLUMNS
@@ -44,9 +55,10 @@ def _find_fields(header: list[str]) -> tuple[int, ...] | None:
     return tuple(found[0] for found in places) if all(places) else None
 
 
-def _read_commented(path: Path) -> pd.DataFrame:
-    """Format 7: comments between the rows, and the columns in a `# Fields:` line."""
-    columns: tuple[int, ...] | None = None
+def _read_commented(
+    path: Path, columns: tuple[int, ...] | None, delimiter: str | None
+) -> pd.DataFrame:
+    """Rows with comments between them. BLAST names the columns in a `# Fields:` line."""
     rows = []
     with text.open_text(path) as handle:
         for number, line in enumerate(text.lines(handle, path), 1):
@@ -57,7 +69,7 @@ def _read_commented(path: Path) -> pd.DataFrame:
                         f"{line.removeprefix('# Fields:').rstrip()}."
                     )
             elif line.strip() and not line.startswith("#"):
-                cells = line.rstrip("\n").split("\t")
+                cells = line.rstrip("\n").split(delimiter)
                 if len(cells) <= max(columns or BLAST_COLUMNS):
                     raise InputError(f"{path} is truncated: line {number} has too few columns.")
                 rows.append([cells[place] for place in columns or BLAST_COLUMNS])
@@ -78,13 +90,14 @@ def _read_columns(path: Path, columns: tuple[int, ...], options: dict) -> pd.Dat
     return table if table[3].dtype.kind in "if" else table[(table != "").any(axis=1)]
 
 
-def _numbers(column: pd.Series, path: Path, what: str) -> np.ndarray:
+def to_numbers(column: pd.Series, path: Path, what: str) -> np.ndarray:
+    """A column as finite numbers, whether it has decimal points or commas."""
     numbers = column
     if column.dtype.kind not in "if":
         numbers = pd.to_numeric(column.astype(str).str.replace(",", "."), errors="coerce")
     if not (finite := np.isfinite(numbers.to_numpy(float))).all():
         raise InputError(
-            f"{path} is truncated or damaged: hit {np.argmin(finite) + 1} has "
+            f"{path} is truncated or damaged: row {np.argmin(finite) + 1} has "
             f"{column.iloc[np.argmin(finite)]!r} as its {what}."
         )
     return numbers.to_numpy(float)
@@ -93,7 +106,7 @@ def _numbers(column: pd.Series, path: Path, what: str) -> np.ndarray:
 def _links(path: Path, table: pd.DataFrame, evalue: float) -> Links:
     if table.empty:
         raise InputError(f"{path} holds no hits.")
-    bits, evalues = _numbers(table[3], path, "bit score"), _numbers(table[2], path, "E-value")
+    bits, evalues = to_numbers(table[3], path, "bit score"), to_numbers(table[2], path, "E-value")
     if not (significant := evalues < evalue).any():
         raise InputError(
             f"No hit in {path} has an E-value under {evalue:g}, so that filter leaves no edge. The "
@@ -105,7 +118,7 @@ def _links(path: Path, table: pd.DataFrame, evalue: float) -> Links:
     sides, rows = [], []
     for column, label in enumerate(named.groups()[:2] if named else (None, None)):
         codes, ids = pd.factorize(table[column].to_numpy(object)[significant])
-        names = pd.DataFrame({"id": [name.strip() for name in ids]}, dtype=object)
+        names = header_fields(list(ids))
         sides.append(
             Side(label or f"{path.name} {('queries', 'subjects')[column]}", names, str(path))
         )

@@ -1,5 +1,6 @@
 """Homology as a file states it, before its names are matched to any atlas."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -36,8 +37,13 @@ class Links:
 
     a: Side
     b: Side
-    pairs: pd.DataFrame  # rows of `a`, rows of `b`, bit_score, and perhaps homology_type
+    rows: pd.DataFrame | Callable[[], pd.DataFrame]
     directed: bool = False  # hits of a search from `a` to `b`
+
+    @cached_property
+    def pairs(self) -> pd.DataFrame:
+        """Rows of `a`, rows of `b`, `bit_score`, and perhaps `homology_type`."""
+        return self.rows() if callable(self.rows) else self.rows
 
 
 def best_per_pair(pairs: pd.DataFrame) -> pd.DataFrame:

@@ -1,47 +1,49 @@
 """Everything that the user gave as homology, read once and then settled pair by pair."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from cellkin.core.threads import map_threads
 from cellkin.errors import InputError, unknown
 from cellkin.homology import assign, frames, ids
-from cellkin.homology.catalog import Catalog
-from cellkin.homology.hits import read_hits
+from cellkin.homology.catalog import Catalog, check_side
+from cellkin.homology.fasta import Sequences, read_fasta
+from cellkin.homology.files import ReadOptions, read_files
+from cellkin.homology.gene_maps import read_gene_map
 from cellkin.homology.links import Links, Side
+from cellkin.homology.store import search_into
 from cellkin.io import text
+from cellkin.options import per_species
 
 SAME = "same"
-DEFAULT_EVALUE = 1e-6
+EVERY_PAIR: frozenset[str] = frozenset()
 
 Pair = tuple[str, str]
 Source: TypeAlias = text.PathLike | pd.DataFrame
-Homology: TypeAlias = (
-    Source | Sequence[Source] | Mapping[Pair | str | None, Source | Sequence[Source]]
-)
-
-
-@dataclass(frozen=True)
-class ReadOptions:
-    evalue: float = DEFAULT_EVALUE
+Homology: TypeAlias = Source | Sequence[Source] | Mapping[Any, Source | Sequence[Source]] | None
 
 
 def by_pair(homology: Homology, species: Sequence[str]) -> dict[frozenset[str], list[Source]]:
-    """Sort the sources by the pair that they are for; the empty set stands for every pair."""
+    """Sort the sources by the pair that they are for."""
     keyed = homology if isinstance(homology, Mapping) else {None: homology}
     found: dict[frozenset[str], list[Source]] = {}
     for key, sources in keyed.items():
-        names = key.split(":") if isinstance(key, str) else key or ()
+        names = key.split(":") if isinstance(key, str) and key not in species else key or ()
+        names = [names] if isinstance(names, str) else names
         for name in names:
             if species and name not in species:
                 raise unknown("species", name, species, "the atlases")
-        several = isinstance(sources, list | tuple)
-        found.setdefault(frozenset(names), []).extend(sources if several else [sources])  # type: ignore[arg-type]
+        # A file under one species' name, such as its eggNOG table, serves all its pairs.
+        pair = frozenset(names) if len(names) > 1 else EVERY_PAIR
+        if sources is not None:
+            found.setdefault(pair, []).extend(
+                sources if isinstance(sources, list | tuple) else [sources]
+            )
     return found
 
 
@@ -49,16 +51,41 @@ def _is_same(source: Source) -> bool:
     return isinstance(source, str) and source == SAME
 
 
+@dataclass
 class Evidence:
-    """The files and tables for some species."""
+    """The tables, sequences and gene maps of some species."""
 
-    def __init__(self, homology: Homology, species: Sequence[str], options: ReadOptions) -> None:
-        sources = by_pair(homology, species)
-        self.same = {pair for pair, given in sources.items() if any(map(_is_same, given))}
-        self.files = {
-            pair: _read_all([source for source in given if not _is_same(source)], options)
-            for pair, given in sources.items()
-        }
+    options: ReadOptions
+    files: dict[frozenset[str], list[Links]] = field(default_factory=dict)
+    same: set[frozenset[str]] = field(default_factory=set)
+    sequences: dict[str, Sequences] = field(default_factory=dict)
+    gene_maps: dict[str, Side] = field(default_factory=dict)
+
+    @classmethod
+    def read(
+        cls,
+        species: Sequence[str],
+        options: ReadOptions,
+        homology: Homology = None,
+        sequences: Mapping[str, text.PathLike] | None = None,
+        gene_map: Mapping[str, Source] | None = None,
+    ) -> "Evidence":
+        evidence = cls(options)
+        for pair, sources in by_pair(homology, species).items():
+            if any(map(_is_same, sources)):
+                evidence.same.add(pair)
+            tables = [source for source in sources if isinstance(source, pd.DataFrame)]
+            paths = [s for s in sources if not (isinstance(s, pd.DataFrame) or _is_same(s))]
+            in_memory = [links for table in tables for links in frames.links_of(table)]
+            evidence.files[pair] = in_memory + read_files(paths, options)
+        for name, path in per_species(sequences, species, "--sequences").items():
+            if path is not None:
+                evidence.sequences[name] = read_fasta(path)
+        for name, source in per_species(gene_map, species, "--gene-map").items():
+            if source is not None:
+                label = "the gene map" if isinstance(source, pd.DataFrame) else str(source)
+                evidence.gene_maps[name] = Side(name, read_gene_map(source), label)
+        return evidence
 
     def all_files(self) -> list[Links]:
         return [links for files in self.files.values() for links in files]
@@ -66,16 +93,51 @@ class Evidence:
     def count_known(self, names: pd.Index) -> int:
         """How many of these names the files know, at most."""
         asked = ids.Names(map(str, names))
-        sides = (side for links in self.all_files() for side in (links.a, links.b))
+        sides = [side for links in self.all_files() for side in (links.a, links.b)]
+        sides += [one.side for one in self.sequences.values()] + list(self.gene_maps.values())
         fields = (field for side in sides for field in side.fields.values())
         return int(max((ids.overlap(field, asked).count for field in fields), default=0))
+
+    def catalog(
+        self, species: str, genes: pd.DataFrame, totals: np.ndarray | None = None
+    ) -> Catalog:
+        """A species' genes, with what translates other ids to them."""
+        headers = self.sequences[species].side if species in self.sequences else None
+        return Catalog(species, genes, totals, headers, self.gene_maps.get(species))
+
+    def check_sequences(self, catalogs: Mapping[str, Catalog]) -> None:
+        """Stop unless each FASTA file is of its species, and say how its ids match."""
+        for name, sequences in self.sequences.items():
+            check_side(sequences.side, catalogs[name], catalogs.values())
+            if EVERY_PAIR not in self.files:
+                catalogs[name].place(catalogs[name].fits(sequences.side))
+
+    def unserved(self, pairs: Iterable[Pair]) -> list[Pair]:
+        """The pairs that no table is given for. Each needs both species' sequences."""
+        open_pairs = [p for p in pairs if not {EVERY_PAIR, frozenset(p)} & set(self.files)]
+        for a, b in open_pairs:
+            if missing := [name for name in (a, b) if name not in self.sequences]:
+                raise InputError(
+                    f"There is no homology for {a!r} and {b!r}. Give --sequences {missing[0]}=FASTA, "
+                    f"or --homology {a}:{b}=PATH, or --homology {a}:{b}=same if they are one species."
+                )
+        return open_pairs
+
+    def search(self, pairs: list[Pair], engine: str, folder: Path | None) -> None:
+        """Search these pairs. Their tables are kept in `folder`, if there is one."""
+        with tempfile.TemporaryDirectory() as scratch:
+            place = folder or Path(scratch)
+            for pair, tables in search_into(
+                place, self.sequences, pairs, engine, self.options.evalue
+            ).items():
+                self.files[frozenset(pair)] = read_files(list(tables), self.options)
 
     def settle(
         self, pair: tuple[Catalog, Catalog], catalogs: Mapping[str, Catalog]
     ) -> pd.DataFrame:
         """The homologs of two species, as rows `a` and `b` of their catalogs."""
         key = frozenset(catalog.species for catalog in pair)
-        source = key if key in self.files else frozenset()
+        source = key if key in self.files else EVERY_PAIR
         if source in self.same:
             return _equal_names(pair)
         # A table for one atlas also serves another atlas of the same species.
@@ -95,33 +157,3 @@ def _equal_names(pair: tuple[Catalog, Catalog]) -> pd.DataFrame:
     places = second.place(fits)
     ends = [np.flatnonzero(places >= 0), places[places >= 0]]
     return pd.DataFrame({"a": ends[turned], "b": ends[not turned], "bit_score": np.nan})
-
-
-def _read_all(sources: list[Source], options: ReadOptions) -> list[Links]:
-    tables = [source for source in sources if isinstance(source, pd.DataFrame)]
-    paths = [text.existing(s) for s in sources if not isinstance(s, pd.DataFrame)]
-    files = [file for path in paths for file in _files_in(path)]
-    read = map_threads(lambda file: _read_file(file, options), files)
-    return [links for table in tables for links in frames.links_of(table)] + read
-
-
-def _files_in(path: Path) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    found = [
-        file
-        for file in sorted([*path.glob("*"), *path.glob("*/*")])
-        if file.is_file() and not any(part.startswith(".") for part in file.relative_to(path).parts)
-    ]
-    # In SAMap's layout, the folder may hold databases and logs as well.
-    found = [file for file in found if "_to_" in file.name] or found
-    if not found:
-        raise InputError(f"The folder {path} holds no homology tables.")
-    return found
-
-
-def _read_file(path: Path, options: ReadOptions) -> Links:
-    first = text.head(path)
-    if links := read_hits(path, first, options.evalue):
-        return links
-    raise InputError(f"{path} is not a table of BLAST hits.")

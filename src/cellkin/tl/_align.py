@@ -14,11 +14,13 @@ from cellkin.core.layout import umap
 from cellkin.core.parameters import Parameters
 from cellkin.core.threads import map_threads, use_threads
 from cellkin.errors import InputError
-from cellkin.homology.sources import DEFAULT_EVALUE, Evidence, Homology, ReadOptions
+from cellkin.homology.engines import check_engine
+from cellkin.homology.files import DEFAULT_EVALUE, ReadOptions
+from cellkin.homology.sources import Evidence, Homology
 from cellkin.io import output, result
 from cellkin.io.formats import Source
 from cellkin.io.text import PathLike
-from cellkin.options import PerSpecies, Seed, check_count, parameters_of, seed_of
+from cellkin.options import PerSpecies, Seed, check_count, check_species, parameters_of, seed_of
 from cellkin.progress import stage
 from cellkin.tl import inputs
 from cellkin.tl.assembly import assemble
@@ -26,8 +28,13 @@ from cellkin.tl.assembly import assemble
 
 def align(
     atlases: Mapping[str, Source],
-    homology: Homology,
+    homology: Homology = None,
     *,
+    sequences: Mapping[str, PathLike] | None = None,
+    engine: str = "builtin",
+    gene_map: Mapping[str, PathLike | pd.DataFrame] | None = None,
+    eggnog_level: str | None = None,
+    weight_column: str | None = None,
     evalue: float = DEFAULT_EVALUE,
     labels: PerSpecies[str] = None,
     layer: PerSpecies[str] = None,
@@ -44,17 +51,20 @@ def align(
     rng: Seed = 0,
     threads: int | None = None,
     out: PathLike | None = None,
+    cache: PathLike | None = None,
 ) -> ad.AnnData:
     """Map the cells of two or more species onto each other."""
-    names = inputs.check_species(atlases)
+    names = check_species(atlases, "atlases")
     parameters = parameters_of(preset, k=k, iterations=iterations, resolution=resolution)
     seed = seed_of(rng)
     check_count(threads, "--threads")
+    check_engine(engine)
     if out is not None:
         output.check_outputs([Path(out)], atlases.values())
     with use_threads(threads):
         with stage("Reading inputs"):
-            evidence = Evidence(homology, names, ReadOptions(evalue))
+            options = ReadOptions(evalue, eggnog_level, weight_column)
+            evidence = Evidence.read(names, options, homology, sequences, gene_map)
             species = inputs.read_species(
                 atlases,
                 evidence,
@@ -66,7 +76,11 @@ def align(
                 genes_in=genes_in,
                 neighborhoods=neighborhoods,
             )
-            graphs = inputs.gene_graphs(evidence, species, inputs.pairs_to_align(species))
+        with stage("Linking genes"):
+            folder = None if cache is None else Path(cache)
+            graphs = inputs.gene_graphs(
+                evidence, species, inputs.pairs_to_align(species), engine, folder
+            )
         with stage("Preparing atlases"):
             ready = map_threads(lambda one: _prepare(one, parameters, seed), species.values())
             prepared = dict(zip(names, ready, strict=True))

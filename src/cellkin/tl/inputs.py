@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import combinations
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,6 @@ from scipy.sparse import csr_array
 from cellkin.core import gene_graph
 from cellkin.core.threads import map_threads
 from cellkin.errors import InputError
-from cellkin.homology.catalog import Catalog
 from cellkin.homology.sources import Evidence, Pair
 from cellkin.io import annotations
 from cellkin.io.atlas import Atlas, AtlasOptions, read_atlas
@@ -32,15 +32,6 @@ class Species:
     atlas: Atlas
     labels: str | None
     groups: np.ndarray | None
-
-
-def check_species(atlases: Mapping[str, Source]) -> list[str]:
-    """The species' names, once there are enough of them."""
-    if not isinstance(atlases, Mapping) or len(atlases) < 2:
-        raise InputError("Give two or more atlases, each under its species' name.")
-    if not all(isinstance(name, str) and name.strip() for name in atlases):
-        raise InputError(f"Species' names must be text that is not empty, not {list(atlases)}.")
-    return list(atlases)
 
 
 def read_species(
@@ -78,18 +69,30 @@ def pairs_to_align(species: Mapping[str, Species]) -> list[Pair]:
 
 
 def gene_graphs(
-    evidence: Evidence, species: Mapping[str, Species], pairs: list[Pair]
+    evidence: Evidence,
+    species: Mapping[str, Species],
+    pairs: list[Pair],
+    engine: str,
+    cache: Path | None,
 ) -> dict[Pair, csr_array]:
     """Each pair's homology between the genes of its atlases, less the weak edges."""
     catalogs = {
-        name: Catalog(name, one.atlas.gene_names(), one.atlas.expression.gene_totals)
+        name: evidence.catalog(name, one.atlas.gene_names(), one.atlas.expression.gene_totals)
         for name, one in species.items()
     }
-    graphs = {}
-    for a, b in pairs:
-        table = evidence.settle((catalogs[a], catalogs[b]), catalogs)
-        graphs[a, b] = _graph(table, species[a], species[b])
-    return graphs
+
+    def graph(a: str, b: str) -> csr_array:
+        return _graph(evidence.settle((catalogs[a], catalogs[b]), catalogs), species[a], species[b])
+
+    to_search = evidence.unserved(pairs)
+    evidence.check_sequences(catalogs)
+    # Tables come first, so that a fault in one shows before any search starts.
+    graphs = {pair: graph(*pair) for pair in pairs if pair not in to_search}
+    if to_search:
+        order = list(species)
+        as_given = [(a, b) if order.index(a) < order.index(b) else (b, a) for a, b in to_search]
+        evidence.search(as_given, engine, cache and cache / "homology")
+    return {pair: graphs[pair] if pair in graphs else graph(*pair) for pair in pairs}
 
 
 def _graph(table: pd.DataFrame, a: Species, b: Species) -> csr_array:

@@ -1,0 +1,1 @@
+"""The built-in protein search. docs/homology.md describes its steps."""

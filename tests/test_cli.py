@@ -32,6 +32,7 @@ def test_graph_only_writes_what_the_api_returns(cellkin, small_files, baseline, 
         "--neighborhoods batch",
         "--neighborhoods mouse=cell_type",
         "--seed 1",
+        "--features triku",
         "--evalue 1e-80",
     ],
 )

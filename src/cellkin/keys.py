@@ -23,3 +23,15 @@ CORRELATION = "correlation"
 
 JOINT = "X_joint"
 UMAP = "X_umap"
+
+TRIKU = "triku"  # uns
+TRIKU_COLUMNS = {  # in the table of `cellkin select`, and in var
+    "selected": "highly_variable",
+    "score": "triku_score",
+    "corrected_distance": "triku_distance",
+    "distance": "triku_distance_uncorrected",
+    "rank": "triku_rank",
+    "mean": "triku_mean",
+    "p_value": "triku_p_value",
+    "q_value": "triku_q_value",
+}

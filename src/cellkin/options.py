@@ -7,7 +7,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from cellkin.core.parameters import PRESETS, Parameters
+from cellkin.core.parameters import FEATURES, PRESETS, Parameters
 from cellkin.errors import InputError, unknown
 
 Value = TypeVar("Value")
@@ -60,6 +60,8 @@ def parameters_of(preset: str, **changes: Any) -> Parameters:
     if preset not in PRESETS:
         raise unknown("preset", preset, PRESETS)
     parameters = replace(PRESETS[preset], **{k: v for k, v in changes.items() if v is not None})
+    if parameters.features not in FEATURES:
+        raise unknown("kind of --features", parameters.features, FEATURES)
     check_count(parameters.k, "--k", 1, MAX_K)
     check_count(parameters.iterations, "--iterations")
     if not (isinstance(parameters.resolution, Real) and 0 < parameters.resolution < np.inf):

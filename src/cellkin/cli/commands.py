@@ -20,6 +20,10 @@ def _option(metavar: str, text: str, *names: str) -> Any:
     return typer.Option(*names, metavar=metavar, help=text, show_default=False)
 
 
+LAYER = _option("X|raw|NAME", "Slot to read. Default: the counts.")
+VALUES = _option("counts|log", "What the values are, if unclear.")
+GENES_IN = _option("rows|columns", "Where a text table has its genes.")
+
 Many = list[str] | None
 Folder = Annotated[Path, _option("DIR", "Folder to write to.", "-o", "--out")]
 Threads = Annotated[int | None, _option("N", "Threads to use. Default: all cores.")]
@@ -64,12 +68,13 @@ def map_command(
     eggnog_level: Annotated[str | None, _option("TAXON", "Level of eggNOG groups.")] = None,
     weight_column: Annotated[str | None, _option("COLUMN", "Weights in a plain table.")] = None,
     labels: Labels = None,
-    layer: Annotated[Many, _option("X|raw|NAME", "Slot to read. Default: the counts.")] = None,
-    values: Annotated[Many, _option("counts|log", "What the values are, if unclear.")] = None,
+    layer: Annotated[Many, LAYER] = None,
+    values: Annotated[Many, VALUES] = None,
     obs: Annotated[Many, _option("SPECIES=TABLE", "Cell annotations to join.")] = None,
     subset: Annotated[Many, _option("COLUMN:VALUE", "Use only these cells.")] = None,
-    genes_in: Annotated[Many, _option("rows|columns", "Where a text table has its genes.")] = None,
+    genes_in: Annotated[Many, GENES_IN] = None,
     preset: Annotated[str, _option("default|paper", "paper is SAMap as published.")] = "default",
+    features: Annotated[str | None, _option("sam|triku", "Gene weights. Default: sam.")] = None,
     k: Annotated[
         int | None, _option("N", "Cross-species edges per cell. Default: 20.", "--k")
     ] = None,
@@ -112,6 +117,7 @@ def map_command(
         weight_column=weight_column,
         subset=arguments.all_values(subset, species),
         preset=preset,
+        features=features,
         k=k,
         iterations=iterations,
         resolution=resolution,
@@ -138,6 +144,27 @@ def homology(
     for (a, b), count in pairs.groupby(["species_a", "species_b"], sort=False).size().items():
         print(f"{a} and {b}: {count:,} pairs of sequences found in both directions")
     print(f"Map with: --homology {out}")
+
+
+@app.command()
+def select(
+    atlas: Annotated[Path, typer.Argument(metavar="ATLAS", show_default=False)],
+    out: Annotated[Path, _option("GENES.csv", "Table to write.", "-o", "--out")],
+    n_genes: Annotated[
+        int | None, _option("N", "Genes to select. Default: up to the knee.")
+    ] = None,
+    layer: Annotated[str | None, LAYER] = None,
+    values: Annotated[str | None, VALUES] = None,
+    genes_in: Annotated[str | None, GENES_IN] = None,
+    batch: Annotated[str | None, _option("COLUMN", "Score genes within each batch.")] = None,
+    seed: Seed = 0,
+    threads: Threads = None,
+) -> None:
+    """Rank an atlas's genes with triku."""
+    from cellkin.cli.jobs import select_genes
+
+    slot = {"layer": layer, "values": values, "genes_in": genes_in}
+    select_genes(atlas, out, slot, n_genes=n_genes, batch=batch, rng=seed, threads=threads)
 
 
 @app.command()

@@ -8,6 +8,8 @@ import pandas as pd
 
 from cellkin import tl
 from cellkin.io import output
+from cellkin.io.atlas import AtlasOptions
+from cellkin.pp._triku import rank_genes
 
 RESULT = "result.h5ad"
 
@@ -22,6 +24,16 @@ def map_atlases(
         with output.staged(out) as scratch:
             output.write_csv(scores, scratch / "type_scores.csv")
     print(best_matches(scores).to_string(index=False, float_format="%.2f"))
+
+
+def select_genes(atlas: Path, out: Path, slot: Mapping[str, Any], **options: Any) -> None:
+    """Write the ranked genes, and print the first few."""
+    output.check_outputs([out], [atlas])
+    table = rank_genes(atlas, AtlasOptions(**slot), **options)
+    with output.staged(out.parent) as scratch:
+        output.write_csv(table, scratch / out.name)
+    first = ", ".join(table["gene"].head(10))
+    print(f"Selected {table['selected'].sum():,} of {len(table):,} genes. The first are {first}.")
 
 
 def best_matches(scores: pd.DataFrame) -> pd.DataFrame:

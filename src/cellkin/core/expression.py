@@ -6,9 +6,11 @@ from typing import Protocol, TypeAlias
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from cellkin.core.matrices import Array, reduce_rows, scale_rows
+from cellkin.core.matrices import Array, multiply, reduce_rows, scale_rows
 
 Block: TypeAlias = tuple[slice, csr_array]
+
+VALUES_PER_PASS = 150_000_000
 
 
 class Rows(Protocol):
@@ -35,3 +37,22 @@ def take(source: Rows, rows: Array) -> csr_array:
         inside = rows[slice(*np.searchsorted(rows, [span.start, span.stop]))] - span.start
         pieces.append(block if len(inside) == block.shape[0] else block[inside])
     return pieces[0] if len(pieces) == 1 else vstack(pieces, format="csr")
+
+
+def project(source: Rows, matrix: Array) -> Array:
+    """Every cell's expression times a dense matrix with a row for each gene."""
+    product = np.empty((source.shape[0], matrix.shape[1]), np.float32)
+    for span, block in source.blocks():
+        product[span] = multiply(block, matrix)
+    return product
+
+
+def gene_ranges(source: Rows) -> Iterator[csr_array]:
+    """All cells, for as many consecutive genes at a time as fit in bounded memory."""
+    sizes = sum(
+        np.bincount(block.indices, minlength=source.shape[1]) for _, block in source.blocks()
+    )
+    passes = np.cumsum(sizes) // VALUES_PER_PASS
+    for number in np.unique(passes):
+        genes = slice(*np.searchsorted(passes, [number, number + 1]).tolist())
+        yield vstack([block[:, genes] for _, block in source.blocks()], format="csr")

@@ -8,6 +8,7 @@ class Parameters:
     """The defaults here are SAMap as published. docs/method.md explains each."""
 
     # Each atlas
+    features: str = "sam"
     min_expression: float = 1.0
     max_expressed_share: float = 0.96
     sam_genes: int = 3000
@@ -20,5 +21,6 @@ class Parameters:
     iterations: int = 3
 
 
+FEATURES = ("sam", "triku")
 PAPER = Parameters()
 PRESETS = {"default": PAPER, "paper": PAPER}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csc_array, csr_array
 
-from cellkin.core import matrices
+from cellkin.core import matrices, selection, triku
 from cellkin.core.matrices import Array
 from cellkin.core.neighbors import averaging_graph, own_neighbors
 from cellkin.core.parameters import Parameters
@@ -67,6 +67,7 @@ def assemble(genes: Genes, parameters: Parameters, rng: np.random.Generator) -> 
     n_chosen = min(parameters.sam_genes, np.count_nonzero(usable))
     weights = usable.astype(np.float32)
     merit = matrices.reciprocal(genes.mean * genes.scale**2)  # variance over mean
+    weigh = {"sam": dispersion_weights, "triku": triku_weights}[parameters.features]
     scores = None
     for _ in range(MAX_ROUNDS):
         chosen = np.sort(np.argsort(-merit, kind="stable")[:n_chosen])
@@ -78,7 +79,7 @@ def assemble(genes: Genes, parameters: Parameters, rng: np.random.Generator) -> 
             start=scores,
         ).scores
         neighbors = own_neighbors(scores, _neighbor_count(len(scores), parameters))
-        merit = dispersion_weights(genes.values, averaging_graph(neighbors))
+        merit = weigh(genes.values, averaging_graph(neighbors))
         change, weights = np.sqrt(np.mean((merit - weights)[usable] ** 2)), merit
         if change < TOLERANCE:
             break
@@ -103,6 +104,13 @@ def dispersion_weights(values: csc_array, averaging: csr_array) -> Array:
     return capped_weights(
         np.concatenate(map_ranges(dispersion, values.shape[1], matrices.GENES_PER_BLOCK))
     )
+
+
+def triku_weights(values: csc_array, averaging: csr_array) -> Array:
+    """Weigh each gene by its triku score, from 0 to 1."""
+    found = triku.distances(values.tocsr(), [selection.without_loops(averaging)])
+    measured = found.n_cells >= triku.MIN_CELLS
+    return capped_weights(selection.above_usual(found.distances[0], found.mean, measured))
 
 
 def capped_weights(merit: Array) -> Array:

@@ -20,7 +20,7 @@ def check_outputs(targets: Iterable[Path], inputs: Iterable[object]) -> None:
     for target in targets:
         if target.exists() and any(path.exists() and target.samefile(path) for path in given):
             raise InputError(f"{target} is also an input. Choose another output path.")
-        if target.suffix and target.is_dir():
+        if target.is_dir():
             raise InputError(f"{target} is a folder. Choose another output path.")
         try:
             nearest = next(folder for folder in target.absolute().parents if folder.exists())

@@ -97,9 +97,10 @@ def _spread_spans(n_rows: int) -> list[slice]:
 
 def fault(values: np.ndarray) -> Kind | None:
     """What makes these values unusable, if anything."""
-    if not np.isfinite(values).all():
+    lowest, highest = values.min(initial=0), values.max(initial=0)
+    if not (np.isfinite(lowest) and np.isfinite(highest)):
         return Kind.BROKEN
-    return Kind.SCALED if (values < 0).any() else None
+    return Kind.SCALED if lowest < 0 else None
 
 
 def classify(sample: csr_array, declared: str | None = None) -> tuple[Kind, float | None]:

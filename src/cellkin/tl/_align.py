@@ -43,6 +43,7 @@ def align(
     subset: PerSpecies[str | Sequence[str]] = None,
     genes_in: PerSpecies[str] = None,
     preset: str = "default",
+    features: str | None = None,
     k: int | None = None,
     iterations: int | None = None,
     resolution: float | None = None,
@@ -55,7 +56,9 @@ def align(
 ) -> ad.AnnData:
     """Map the cells of two or more species onto each other."""
     names = check_species(atlases, "atlases")
-    parameters = parameters_of(preset, k=k, iterations=iterations, resolution=resolution)
+    parameters = parameters_of(
+        preset, features=features, k=k, iterations=iterations, resolution=resolution
+    )
     seed = seed_of(rng)
     check_count(threads, "--threads")
     check_engine(engine)

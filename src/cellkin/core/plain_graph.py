@@ -1,0 +1,30 @@
+"""An ordinary neighbour graph, for an atlas that has none: cosine on 30 PCs of its log values."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from cellkin.core.expression import Rows, project, take
+from cellkin.core.matrices import Array
+from cellkin.core.neighbors import own_neighbors
+from cellkin.core.pca import principal_components
+
+PCS, PCA_STEPS = 30, 4
+CELLS_FOR_PCA = 20_000
+MIN_NEIGHBORS, MAX_NEIGHBORS = 5, 50
+
+
+def plain_graph(expression: Rows, batches: Array, rng: np.random.Generator) -> csr_array:
+    """Link each cell to others of its batch: half the root of their number, as triku advises."""
+    n_cells = expression.shape[0]
+    sample = take(expression, np.sort(rng.permutation(n_cells)[:CELLS_FOR_PCA]))
+    loadings = principal_components(sample.tocsc(), PCS, rng, steps=PCA_STEPS).loadings
+    coordinates = project(expression, loadings)
+    sources, targets = [], []
+    for batch in np.unique(batches):
+        cells = np.flatnonzero(batches == batch)
+        k = int(np.clip(np.sqrt(len(cells)) / 2, MIN_NEIGHBORS, MAX_NEIGHBORS))
+        others = own_neighbors(coordinates[cells] - coordinates[cells].mean(axis=0), k)[:, 1:]
+        sources.append(np.repeat(cells, others.shape[1]))
+        targets.append(cells[others].ravel())
+    ends = np.concatenate(sources), np.concatenate(targets)
+    return csr_array((np.ones(len(ends[0]), np.float32), ends), shape=(n_cells, n_cells))

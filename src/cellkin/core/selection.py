@@ -1,0 +1,143 @@
+"""From triku's distances to scores, p-values and a selection."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from cellkin.core import matrices, triku
+from cellkin.core.matrices import Array
+
+WINDOWS = 75
+PRIOR_NEIGHBORHOODS = 3
+KNEE_TOLERANCE = 0.01
+GENES_PER_POOL = 300
+TAIL_SHARE = 0.05
+
+
+@dataclass(frozen=True)
+class GeneScores:
+    """A value for each gene. One that is in too few cells is not `measured`."""
+
+    measured: Array
+    mean: Array
+    distance: Array
+    corrected: Array
+    score: Array
+    p_value: Array
+
+
+def score_genes(
+    pieces: Iterable[csr_array], graph: csr_array, batches: Array, rng: np.random.Generator
+) -> GeneScores:
+    """Score genes within each batch, and average by their expressing cells there.
+
+    `pieces` hold all cells and consecutive ranges of genes.
+    """
+    groups = [np.flatnonzero(batches == batch) for batch in np.unique(batches)]
+    inside = [graph if len(groups) == 1 else graph[cells][:, cells] for cells in groups]
+    graphs = [(own, shuffled(own, rng)) for own in inside]
+    by_piece = [
+        [
+            triku.distances(piece if len(groups) == 1 else piece[cells], pair)
+            for cells, pair in zip(groups, graphs, strict=True)
+        ]
+        for piece in pieces
+    ]
+    n_cells, mean, distances = (
+        np.array(
+            [
+                np.hstack([getattr(part, name) for part in parts])
+                for parts in zip(*by_piece, strict=True)
+            ]
+        )
+        for name in ("n_cells", "mean", "distances")
+    )
+    counted = n_cells * (n_cells >= triku.MIN_CELLS)
+    shares = counted / np.maximum(counted.sum(axis=0), 1)
+    scores = [above_usual(*batch) for batch in zip(distances[:, 0], mean, counted > 0, strict=True)]
+    distance, null = (distances * shares[:, None]).sum(axis=0)
+    corrected, n_expressing = (np.array(scores) * shares).sum(axis=0), counted.sum(axis=0)
+    # A distance from a handful of cells is mostly noise, and would crowd the top of the list.
+    trust = n_expressing / (n_expressing + max(1, PRIOR_NEIGHBORHOODS * graph.nnz / graph.shape[0]))
+    return GeneScores(
+        measured=counted.any(axis=0),
+        mean=np.average(mean, axis=0, weights=[len(cells) for cells in groups]),
+        distance=distance,
+        corrected=corrected,
+        score=corrected * trust,
+        p_value=p_values(distance, null, n_expressing),
+    )
+
+
+def shuffled(graph: csr_array, rng: np.random.Generator) -> csr_array:
+    """The graph with its cells shuffled, each among those with as many neighbours.
+
+    That leaves every expected distribution as it is, so the null costs only its own sums.
+    """
+    degrees = np.diff(graph.indptr)
+    new_place = np.empty(len(degrees), np.int64)
+    new_place[np.argsort(degrees, kind="stable")] = np.lexsort((rng.random(len(degrees)), degrees))
+    moved = graph[np.argsort(new_place)]
+    return csr_array((moved.data, new_place[moved.indices], moved.indptr), shape=graph.shape)
+
+
+def above_usual(distance: Array, mean: Array, measured: Array) -> Array:
+    """Each distance less the median of genes with a similar mean; 0 for a gene not measured."""
+    scores, genes = np.zeros(len(distance)), np.flatnonzero(measured)
+    if len(genes):
+        log_mean, own = np.log(mean[genes]), distance[genes]
+        edges = np.linspace(log_mean.min(), log_mean.max(), WINDOWS + 1)[1:-1]
+        _, window, sizes = np.unique(
+            np.digitize(log_mean, edges), return_inverse=True, return_counts=True
+        )
+        ordered, starts = own[np.lexsort((own, window))], np.cumsum(sizes) - sizes
+        medians = (ordered[starts + sizes // 2] + ordered[starts + (sizes - 1) // 2]) / 2
+        scores[genes] = own - medians[window]
+    return scores
+
+
+def p_values(distance: Array, null: Array, n_cells: Array) -> Array:
+    """The share of shuffled genes, expressed in about as many cells, that reach each distance.
+
+    A pool is too small to resolve the tail. There, distances are measured against their pool's
+    95th percentile, and ranked among those of all genes.
+    """
+    found, genes = np.ones(len(distance)), np.flatnonzero(n_cells)
+    if not len(genes):
+        return found
+    unit = np.ones(len(distance))
+    by_cells = genes[np.argsort(n_cells[genes], kind="stable")]
+    for pool in np.array_split(by_cells, max(1, len(genes) // GENES_PER_POOL)):
+        ordered = np.sort(null[pool])
+        found[pool] = _share_reaching(ordered, distance[pool])
+        unit[pool] = max(ordered[int(len(pool) * (1 - TAIL_SHARE))], 1e-9)
+    tail = _share_reaching(np.sort((null / unit)[genes]), distance / unit)
+    return np.where(found < TAIL_SHARE, np.minimum(tail, TAIL_SHARE), found)
+
+
+def _share_reaching(ordered: Array, values: Array) -> Array:
+    return (1 + len(ordered) - np.searchsorted(ordered, values * (1 - 1e-9))) / (1 + len(ordered))
+
+
+def false_discovery_rates(p_values: Array) -> Array:
+    """Benjamini and Hochberg's q-values. scipy.stats has them too, but takes 0.3 s to import."""
+    order = np.argsort(p_values)[::-1]
+    rates = np.empty(len(order))
+    rates[order] = np.minimum.accumulate(
+        p_values[order] * len(order) / np.arange(len(order), 0, -1)
+    )
+    return rates
+
+
+def knee(scores: Array) -> int:
+    """How many of the highest scores lie above the knee of their sorted curve."""
+    ordered = np.sort(scores)
+    gaps = (np.linspace(ordered[0], ordered[-1], len(ordered)) - ordered).clip(min=0) ** 2
+    return int(np.sum(ordered > ordered[np.argmax(gaps >= (1 - KNEE_TOLERANCE) * gaps.max())]))
+
+
+def without_loops(graph: csr_array) -> csr_array:
+    """Every stored edge but a cell's edge to itself."""
+    return matrices.keep_entries(graph, graph.indices != matrices.entry_rows(graph))

@@ -22,6 +22,8 @@ HOMOLOGY = "homology"
 CORRELATION = "correlation"
 
 JOINT = "X_joint"
+PROFILE = "null_profile"
+NULL = "null"  # in uns[RUN]
 UMAP = "X_umap"
 
 TRIKU = "triku"  # uns

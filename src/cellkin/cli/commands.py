@@ -68,6 +68,8 @@ def map_command(
     eggnog_level: Annotated[str | None, _option("TAXON", "Level of eggNOG groups.")] = None,
     weight_column: Annotated[str | None, _option("COLUMN", "Weights in a plain table.")] = None,
     labels: Labels = None,
+    batch: Annotated[Many, _option("COLUMN", "Batches to correct for.")] = None,
+    embedding: Annotated[Many, _option("KEY", "Your own corrected embedding, in obsm.")] = None,
     layer: Annotated[Many, LAYER] = None,
     values: Annotated[Many, VALUES] = None,
     obs: Annotated[Many, _option("SPECIES=TABLE", "Cell annotations to join.")] = None,
@@ -82,6 +84,9 @@ def map_command(
     resolution: Annotated[float | None, _option("X", "Leiden resolution. Default: 3.")] = None,
     neighborhoods: Annotated[
         Many, _option("COLUMN", "Your own clusters, to cap neighbourhoods.")
+    ] = None,
+    reference: Annotated[
+        str | None, _option("SPECIES", "Align the others to this one only.")
     ] = None,
     graph_only: Annotated[
         bool, typer.Option("--graph-only", help="Write only result.h5ad, without UMAP or null.")
@@ -101,6 +106,8 @@ def map_command(
         "sequences": sequences,
         "gene_map": gene_map,
         "labels": labels,
+        "batch": batch,
+        "embedding": embedding,
         "layer": layer,
         "values": values,
         "obs": obs,
@@ -121,6 +128,7 @@ def map_command(
         k=k,
         iterations=iterations,
         resolution=resolution,
+        reference=reference,
         graph_only=graph_only,
         rng=seed,
         threads=threads,

@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from cellkin import tl
 from cellkin.io import output
 from cellkin.io.atlas import AtlasOptions
@@ -20,10 +18,11 @@ def map_atlases(
     """Align, write the result and its tables, and print each type's best match."""
     joint = tl.align(atlases, out=out / RESULT, cache=out, graph_only=graph_only, **options)
     scores = tl.type_scores(joint)
+    found = tl.matches(joint)
     if not graph_only:
         with output.staged(out) as scratch:
             output.write_csv(scores, scratch / "type_scores.csv")
-    print(best_matches(scores).to_string(index=False, float_format="%.2f"))
+    print(found.to_string(index=False, float_format="%.2f"))
 
 
 def select_genes(atlas: Path, out: Path, slot: Mapping[str, Any], **options: Any) -> None:
@@ -34,17 +33,3 @@ def select_genes(atlas: Path, out: Path, slot: Mapping[str, Any], **options: Any
         output.write_csv(table, scratch / out.name)
     first = ", ".join(table["gene"].head(10))
     print(f"Selected {table['selected'].sum():,} of {len(table):,} genes. The first are {first}.")
-
-
-def best_matches(scores: pd.DataFrame) -> pd.DataFrame:
-    """Each type's highest-scoring type in each other species."""
-    ends = {
-        "species_a": "species",
-        "type_a": "type",
-        "species_b": "other_species",
-        "type_b": "best_match",
-    }
-    turned = dict(zip(["species_b", "type_b", "species_a", "type_a"], ends.values(), strict=True))
-    both = pd.concat([scores.rename(columns=names) for names in (ends, turned)], ignore_index=True)
-    best = both.groupby(["species", "other_species", "type"], sort=False)["score"].idxmax()
-    return both.loc[best, [*ends.values(), "score"]]

@@ -24,19 +24,43 @@ class Prepared:
     loadings: Array
     clusters: Array
     neighborhoods: csr_array
+    batches: Array | None
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the user knows of an atlas, with a row for each of its cells."""
+
+    groups: Array | None = None  # cap the neighbourhoods, in place of clusters
+    batches: Array | None = None
+    embedding: Array | None = None
 
 
 def prepare(
-    source: Rows, cells: Array, parameters: Parameters, seed: int, groups: Array | None = None
+    source: Rows, cells: Array, parameters: Parameters, seed: int, hints: Hints
 ) -> Prepared:
-    """Run SAM on these cells and find their neighbourhoods, capped by `groups` or by clusters."""
+    """Run SAM on these cells and find their neighbourhoods."""
     rng = np.random.default_rng(seed)
     expression = take(source, cells).tocsc()
     genes = sam.filter_genes(expression, parameters)
-    manifold = sam.assemble(genes, parameters, rng)
+    if hints.embedding is None:
+        manifold = sam.assemble(genes, parameters, rng)
+    else:
+        manifold = sam.from_embedding(genes, hints.embedding[cells], parameters)
     loadings = sam.all_gene_components(genes, manifold, parameters.loadings, rng).loadings
     clusters = leiden(manifold.neighbors, parameters.resolution, rng)
-    reach = neighborhoods(manifold.neighbors, clusters if groups is None else groups[cells])
+    reach = neighborhoods(
+        manifold.neighbors, clusters if hints.groups is None else hints.groups[cells]
+    )
+    batches = None if hints.batches is None else hints.batches[cells]
     return Prepared(
-        cells, expression, genes, manifold.weights, manifold.neighbors, loadings, clusters, reach
+        cells,
+        expression,
+        genes,
+        manifold.weights,
+        manifold.neighbors,
+        loadings,
+        clusters,
+        reach,
+        batches,
     )

@@ -32,3 +32,8 @@ def sharpen(graph: csr_array) -> csr_array:
     graph = matrices.keep_entries(graph, graph.data > 0)
     relative = graph.data / best_weights(graph)[0]
     return matrices.with_values(graph, 0.5 + 0.5 * np.tanh(10 * relative - 5))
+
+
+def relative_weights(graph: csr_array) -> Array:
+    """Each edge's weight over the best that either of its genes has."""
+    return graph.data / np.maximum(*best_weights(graph))

@@ -1,16 +1,41 @@
 """Mutual nearest neighbourhoods between the cells of two species."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.sparse import csr_array
 
 from cellkin.core import matrices
 from cellkin.core.matrices import Array, Parts
-from cellkin.core.neighbors import Neighbors, insert
-from cellkin.core.threads import map_ranges, simd_kernel
+from cellkin.core.neighbors import Neighbors, insert, nearest
+from cellkin.core.threads import kernel, map_ranges, simd_kernel
 
 MIN_COSINE = 0.001
 MIN_SHARE = 0.1
 WEIGHT_STEPS = 2**12  # weights this close are ties, whatever order their terms were added in
+
+
+@dataclass(frozen=True)
+class Matches:
+    """From the cells of one species to those of the other."""
+
+    mutual: csr_array
+    nearest: csr_array  # sums to 1 for each cell
+    similarity: Array  # each cell's mean cosine to its nearest
+
+
+def match_cells(
+    vectors: tuple[Array, Array], neighborhoods: tuple[csr_array, csr_array], k: int
+) -> tuple[Matches, Matches]:
+    """Match unit vectors in both directions."""
+    found = nearest(*vectors, k), nearest(vectors[1], vectors[0], k)
+    shares = edge_shares(found[0], len(vectors[1])), edge_shares(found[1], len(vectors[0]))
+    forward = mutual_edges(shares, neighborhoods, vectors, k)
+    back = mutual_edges(shares[::-1], neighborhoods[::-1], vectors[::-1], k)
+    return (
+        Matches(forward, shares[0], found[0].cosines.mean(axis=1)),
+        Matches(back, shares[1], found[1].cosines.mean(axis=1)),
+    )
 
 
 def edge_shares(found: Neighbors, n_targets: int) -> csr_array:
@@ -41,6 +66,37 @@ def mutual_edges(
     return matrices.graph_of(targets, np.floor(ranks) / WEIGHT_STEPS, n_targets)
 
 
+def heaviest_of_product(first: csr_array, second: csr_array, k: int) -> csr_array:
+    """The `k` heaviest entries in each row of `first @ second`, which is never held whole."""
+    steps, n_columns = (matrices.parts(first), matrices.parts(second)), second.shape[1]
+    columns, weights = (np.zeros((first.shape[0], k), kind) for kind in (np.int32, np.float32))
+
+    def keep(rows: slice) -> None:
+        sums, touched = np.zeros(n_columns, np.float32), np.zeros(n_columns + 1, np.int32)
+        _keep_heaviest(*steps, rows.start, sums, touched, columns[rows], weights[rows])
+
+    map_ranges(keep, len(columns), matrices.ROWS_PER_TASK)
+    return matrices.graph_of(columns, weights, n_columns)
+
+
+@kernel
+def _keep_heaviest(
+    first: Parts,
+    second: Parts,
+    start: int,
+    sums: Array,
+    touched: Array,
+    columns: Array,
+    weights: Array,
+) -> None:
+    for row in range(len(columns)):
+        count = add_two_steps(first, second, start + row, sums, touched)
+        for column in touched[:count]:
+            if sums[column] > weights[row, -1]:
+                insert(columns[row], weights[row], np.int64(column), sums[column])
+            sums[column] = 0
+
+
 @simd_kernel
 def add_two_steps(first: Parts, second: Parts, row: int, sums: Array, touched: Array) -> int:
     """Add one row of `first @ second` to `sums`. List the columns reached, and count them."""
@@ -53,7 +109,7 @@ def add_two_steps(first: Parts, second: Parts, row: int, sums: Array, touched: A
             column = np.uint32(columns[step])
             touched[np.uint32(count)] = column
             count += sums[column] == 0
-            sums[column] += weight * values[step]
+            sums[column] += weight * values[step] + np.float32(1e-30)  # never back to 0
     return count
 
 

@@ -35,9 +35,18 @@ def nearest(queries: Array, references: Array, k: int) -> Neighbors:
     return found
 
 
-def own_neighbors(coordinates: Array, k: int) -> Array:
+def directions(coordinates: Array, by_angle: bool = True) -> Array:
+    """Unit vectors whose cosines compare centred coordinates by angle, or else by distance."""
+    if not by_angle:
+        # Seen from a point above the centre, small angles are distances. Two axes then suffice.
+        height = 2 * np.sqrt(np.mean(np.sum(coordinates**2, axis=1)))
+        coordinates = np.pad(coordinates, ((0, 0), (0, 1)), constant_values=height)
+    return unit_rows(coordinates)
+
+
+def own_neighbors(coordinates: Array, k: int, by_angle: bool = True) -> Array:
     """Each cell's `k` nearest cells of its own atlas, itself first."""
-    vectors = unit_rows(coordinates)
+    vectors = directions(coordinates, by_angle)
     cells = nearest(vectors, vectors, k).cells
     # Among identical cells, a cell need not find itself first, or at all.
     own = np.arange(len(cells), dtype=np.int32)[:, None]

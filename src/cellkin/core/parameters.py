@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+FEATURES = ("sam", "triku")
+
 
 @dataclass(frozen=True)
 class Parameters:
@@ -19,8 +21,26 @@ class Parameters:
     # Each pair
     k: int = 20
     iterations: int = 3
+    own_pcs_from_all_genes: bool = False
+    equal_blocks: bool = False
+    center_on_aligned: bool = False
+    denoising_steps: int = 0
+    weigh_by_sequence: bool = False
+    best_guess: bool = False
+    similarity_power: int = 0
 
 
-FEATURES = ("sam", "triku")
 PAPER = Parameters()
-PRESETS = {"default": PAPER, "paper": PAPER}
+DEFAULT = Parameters(
+    max_expressed_share=1.0,
+    sam_pcs=50,
+    loadings=50,
+    own_pcs_from_all_genes=True,
+    equal_blocks=True,
+    center_on_aligned=True,
+    denoising_steps=2,
+    weigh_by_sequence=True,
+    best_guess=True,
+    similarity_power=3,
+)
+PRESETS = {"default": DEFAULT, "paper": PAPER}

@@ -31,7 +31,7 @@ class Genes:
     def standardized(self, genes: Array, weights: Array) -> csc_array:
         """These genes over their deviation, clipped and weighted. Centring is left to the PCA."""
         chosen = matrices.scale_rows(self.values[:, genes], self.scale[genes])
-        # A gene that passes the filter cannot reach the lower clip.
+        # Only a gene in over 99% of cells could reach the lower clip, which would cost sparsity.
         ceilings = (self.mean[genes] * self.scale[genes] + CLIP).astype(np.float32)
         np.minimum(chosen.data, np.repeat(ceilings, np.diff(chosen.indptr)), out=chosen.data)
         return matrices.scale_rows(chosen, weights[genes])
@@ -67,7 +67,6 @@ def assemble(genes: Genes, parameters: Parameters, rng: np.random.Generator) -> 
     n_chosen = min(parameters.sam_genes, np.count_nonzero(usable))
     weights = usable.astype(np.float32)
     merit = matrices.reciprocal(genes.mean * genes.scale**2)  # variance over mean
-    weigh = {"sam": dispersion_weights, "triku": triku_weights}[parameters.features]
     scores = None
     for _ in range(MAX_ROUNDS):
         chosen = np.sort(np.argsort(-merit, kind="stable")[:n_chosen])
@@ -79,12 +78,24 @@ def assemble(genes: Genes, parameters: Parameters, rng: np.random.Generator) -> 
             start=scores,
         ).scores
         neighbors = own_neighbors(scores, _neighbor_count(len(scores), parameters))
-        merit = weigh(genes.values, averaging_graph(neighbors))
+        merit = _weigh(genes, neighbors, parameters)
         change, weights = np.sqrt(np.mean((merit - weights)[usable] ** 2)), merit
         if change < TOLERANCE:
             break
     assert scores is not None
     return Manifold(weights, neighbors, scores)
+
+
+def from_embedding(genes: Genes, embedding: Array, parameters: Parameters) -> Manifold:
+    """Take the neighbours from the user's own embedding, and only learn the weights."""
+    scores = (embedding - embedding.mean(axis=0)).astype(np.float32)
+    neighbors = own_neighbors(scores, _neighbor_count(len(scores), parameters), by_angle=False)
+    return Manifold(_weigh(genes, neighbors, parameters), neighbors, scores)
+
+
+def _weigh(genes: Genes, neighbors: Array, parameters: Parameters) -> Array:
+    weigh = {"sam": dispersion_weights, "triku": triku_weights}[parameters.features]
+    return weigh(genes.values, averaging_graph(neighbors))
 
 
 def _neighbor_count(n_cells: int, parameters: Parameters) -> int:
@@ -124,4 +135,6 @@ def all_gene_components(
 ) -> Components:
     """PCs over every gene, weighted as SAM learnt."""
     matrix = genes.standardized(np.arange(len(genes.scale)), manifold.weights)
-    return principal_components(matrix, count, rng, steps=2, start=manifold.scores[:, :count])
+    return principal_components(
+        matrix, count, rng, steps=COLD_STEPS, start=manifold.scores[:, :count]
+    )

@@ -111,13 +111,13 @@ def p_values(distance: Array, null: Array, n_cells: Array) -> Array:
     by_cells = genes[np.argsort(n_cells[genes], kind="stable")]
     for pool in np.array_split(by_cells, max(1, len(genes) // GENES_PER_POOL)):
         ordered = np.sort(null[pool])
-        found[pool] = _share_reaching(ordered, distance[pool])
+        found[pool] = share_reaching(ordered, distance[pool])
         unit[pool] = max(ordered[int(len(pool) * (1 - TAIL_SHARE))], 1e-9)
-    tail = _share_reaching(np.sort((null / unit)[genes]), distance / unit)
+    tail = share_reaching(np.sort((null / unit)[genes]), distance / unit)
     return np.where(found < TAIL_SHARE, np.minimum(tail, TAIL_SHARE), found)
 
 
-def _share_reaching(ordered: Array, values: Array) -> Array:
+def share_reaching(ordered: Array, values: Array) -> Array:
     return (1 + len(ordered) - np.searchsorted(ordered, values * (1 - 1e-9))) / (1 + len(ordered))
 
 

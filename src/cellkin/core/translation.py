@@ -11,9 +11,30 @@ from cellkin.core.threads import map_ranges, simd_kernel
 TARGETS_PER_TASK = 1024
 
 
-def own_projection(atlas: Prepared, linked: Array) -> Array:
-    """Genes by PCs: from expression to the atlas's own PCs, through the linked genes alone."""
-    return atlas.loadings * (atlas.genes.scale * atlas.weights * linked)[:, None]
+class JointSpace:
+    """Projects two atlases for any weighting of one gene graph."""
+
+    def __init__(self, a: Prepared, b: Prepared, linked: csr_array, all_genes: bool) -> None:
+        self.a, self.b = a, b
+        self.by_cell = a.genes.values.tocsr(), b.genes.values.tocsr()
+        has_edge = np.diff(linked.indptr) > 0, np.diff(linked.tocsc().indptr) > 0
+        self.own = [
+            matrices.multiply(cells, own_projection(atlas, genes | all_genes))
+            for cells, atlas, genes in zip(self.by_cell, (a, b), has_edge, strict=True)
+        ]
+
+    def coordinates(self, graph: csr_array) -> tuple[Array, Array]:
+        """Each species' centred coordinates, in the same column order."""
+        a_as_b = translated_projection(self.a, self.b, graph)
+        b_as_a = translated_projection(self.b, self.a, graph.T.tocsr())
+        first = np.hstack([self.own[0], matrices.multiply(self.by_cell[0], a_as_b)])
+        second = np.hstack([matrices.multiply(self.by_cell[1], b_as_a), self.own[1]])
+        return first - first.mean(axis=0), second - second.mean(axis=0)
+
+
+def own_projection(atlas: Prepared, used: Array | int = 1) -> Array:
+    """Genes by PCs: from expression to the atlas's own PCs, through the genes marked as used."""
+    return atlas.loadings * (atlas.genes.scale * atlas.weights * used)[:, None]
 
 
 def translated_projection(source: Prepared, target: Prepared, graph: csr_array) -> Array:

@@ -1,7 +1,7 @@
 """An atlas in the one clean form that the rest of the code sees."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -113,7 +113,18 @@ class Atlas:
     var: pd.DataFrame
     counts: Counts
     expression: Expression
-    obsm: Any
+    obsm: Mapping[str, Any]
+
+    def embedding(self, key: str) -> np.ndarray:
+        """An entry of `obsm` that the user named."""
+        if key not in self.obsm:
+            raise unknown("embedding", key, self.obsm, f"the obsm of {self.who}")
+        found = formats.read_array(self.obsm[key])[self.counts.keep]
+        if found.ndim != 2 or found.dtype.kind not in "iuf" or not np.isfinite(found).all():
+            raise InputError(
+                f"The embedding {key!r} of {self.who} must be a table of finite numbers."
+            )
+        return found.astype(np.float32)
 
     def gene_names(self) -> pd.DataFrame:
         """Every column that may hold the genes' ids, `var_names` first."""

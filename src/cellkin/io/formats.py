@@ -189,6 +189,16 @@ def _on_disk(element: Any) -> Any:
     return element if hasattr(element, "dtype") else ad.io.sparse_dataset(element)
 
 
+def read_array(element: Any) -> np.ndarray:
+    """An entry of `obsm`, in memory or not, as an array."""
+    found = (
+        element
+        if isinstance(element, np.ndarray | pd.DataFrame) or sparse.issparse(element)
+        else ad.io.read_elem(element)
+    )
+    return found.toarray() if sparse.issparse(found) else np.asarray(found)
+
+
 def by_rows(matrix: Any) -> Any:
     """The matrix in a form whose rows are cheap to slice. Only CSC and the like must be loaded."""
     if getattr(matrix, "format", "csr") == "csr":

@@ -13,8 +13,8 @@ from cellkin.pp import triku_distributions
 BARS = 60
 
 
-def triku_scores(adata: AnnData, *, n_labels: int = 5, ax: Axes | None = None) -> Figure:
-    """Plot each gene's score against its mean, with the selection marked and the best named."""
+def triku_scores(adata: AnnData, *, ax: Axes | None = None) -> Figure:
+    """Plot each gene's score against its mean, with the selection marked."""
     if keys.TRIKU not in adata.uns:
         raise InputError("This atlas has no triku scores. Run ck.pp.triku(adata) first.")
     genes = adata.var[list(keys.TRIKU_COLUMNS.values())].set_axis(list(keys.TRIKU_COLUMNS), axis=1)
@@ -24,10 +24,6 @@ def triku_scores(adata: AnnData, *, n_labels: int = 5, ax: Axes | None = None) -
         group = genes[genes["selected"] == selected]
         label = f"{name} ({len(group):,})"
         ax.scatter(group["mean"], group["score"], s=5, c=color, lw=0, label=label, rasterized=True)
-    for gene, row in genes.nsmallest(n_labels, "rank").iterrows():
-        ax.annotate(
-            literal(gene), (row["mean"], row["score"]), (3, 0), textcoords="offset points", size=7
-        )
     ax.set(xscale="log", xlabel="mean expression", ylabel="triku score")
     ax.legend(frameon=False, markerscale=2.5)
     return figure

@@ -1,6 +1,7 @@
 """Align atlases, and analyse the result."""
 
 from cellkin.tl._align import align
-from cellkin.tl.scores import type_scores
+from cellkin.tl.scores import matches, type_scores
+from cellkin.tl.transfer import transfer_labels
 
-__all__ = ["align", "type_scores"]
+__all__ = ["align", "matches", "transfer_labels", "type_scores"]

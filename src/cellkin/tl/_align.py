@@ -13,7 +13,7 @@ from cellkin.core.atlas import Prepared, prepare
 from cellkin.core.layout import umap
 from cellkin.core.parameters import Parameters
 from cellkin.core.threads import map_threads, use_threads
-from cellkin.errors import InputError
+from cellkin.errors import InputError, unknown
 from cellkin.homology.engines import check_engine
 from cellkin.homology.files import DEFAULT_EVALUE, ReadOptions
 from cellkin.homology.sources import Evidence, Homology
@@ -23,7 +23,7 @@ from cellkin.io.text import PathLike
 from cellkin.options import PerSpecies, Seed, check_count, check_species, parameters_of, seed_of
 from cellkin.progress import stage
 from cellkin.tl import inputs
-from cellkin.tl.assembly import assemble
+from cellkin.tl.assembly import add_null, assemble
 
 
 def align(
@@ -37,6 +37,8 @@ def align(
     weight_column: str | None = None,
     evalue: float = DEFAULT_EVALUE,
     labels: PerSpecies[str] = None,
+    batch: PerSpecies[str] = None,
+    embedding: PerSpecies[str] = None,
     layer: PerSpecies[str] = None,
     values: PerSpecies[str] = None,
     obs: PerSpecies[PathLike | pd.DataFrame] = None,
@@ -48,6 +50,7 @@ def align(
     iterations: int | None = None,
     resolution: float | None = None,
     neighborhoods: PerSpecies[str] = None,
+    reference: str | None = None,
     graph_only: bool = False,
     rng: Seed = 0,
     threads: int | None = None,
@@ -62,6 +65,8 @@ def align(
     seed = seed_of(rng)
     check_count(threads, "--threads")
     check_engine(engine)
+    if reference not in (None, *names):
+        raise unknown("species", reference, names, "the atlases")
     if out is not None:
         output.check_outputs([Path(out)], atlases.values())
     with use_threads(threads):
@@ -72,6 +77,8 @@ def align(
                 atlases,
                 evidence,
                 labels=labels,
+                batch=batch,
+                embedding=embedding,
                 layer=layer,
                 values=values,
                 obs=obs,
@@ -82,7 +89,7 @@ def align(
         with stage("Linking genes"):
             folder = None if cache is None else Path(cache)
             graphs = inputs.gene_graphs(
-                evidence, species, inputs.pairs_to_align(species), engine, folder
+                evidence, species, inputs.pairs_to_align(species, reference), engine, folder
             )
         with stage("Preparing atlases"):
             ready = map_threads(lambda one: _prepare(one, parameters, seed), species.values())
@@ -96,6 +103,8 @@ def align(
             joint = assemble(species, prepared, graphs, aligned, parameters)
             joint.uns[keys.RUN]["parameters"] |= {"preset": preset, "seed": seed, "evalue": evalue}
         if not graph_only:
+            with stage("Null"):
+                add_null(joint, prepared, graphs, seed)
             with stage("UMAP"):
                 joint.obsm[keys.UMAP] = umap(joint.obsp[keys.GRAPH], np.random.default_rng(seed))
     expression = [one.atlas.expression for one in species.values()]
@@ -110,6 +119,6 @@ def align(
 def _prepare(one: inputs.Species, parameters: Parameters, seed: int) -> Prepared:
     expression = one.atlas.expression
     try:
-        return prepare(expression, expression.filled, parameters, seed, one.groups)
+        return prepare(expression, expression.filled, parameters, seed, one.hints)
     except InputError as error:
         raise InputError(f"In {one.atlas.who}: {error}") from error

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.sparse import block_array, block_diag, csr_array, csr_matrix
 
 from cellkin import __version__, keys
-from cellkin.core import matrices, stitching
+from cellkin.core import matrices, null, stitching
 from cellkin.core.alignment import Aligned
 from cellkin.core.atlas import Prepared
 from cellkin.core.parameters import Parameters
@@ -80,6 +80,31 @@ def assemble(
     joint.uns["log1p"] = {"base": 2}
     joint.uns[keys.RUN] = _record(species, aligned, parameters)
     return joint
+
+
+def add_null(
+    joint: ad.AnnData,
+    prepared: Mapping[str, Prepared],
+    homology: Mapping[Pair, csr_array],
+    seed: int,
+) -> None:
+    """Store what p-values need, free of labels."""
+    profiles = np.zeros((joint.n_obs, null.PCS), np.float32)
+    for name, atlas in prepared.items():
+        profiles[np.flatnonzero(joint.obs[keys.SPECIES] == name)[atlas.cells]] = null.profiles(
+            atlas
+        )
+    joint.obsm[keys.PROFILE] = profiles
+    joint.uns[keys.RUN][keys.NULL] = {
+        "species_a": np.array([a for a, _ in homology], object),
+        "species_b": np.array([b for _, b in homology], object),
+        "bridges": np.array(
+            [
+                null.bridges(prepared[a], prepared[b], graph, seed)
+                for (a, b), graph in homology.items()
+            ]
+        ),
+    }
 
 
 def _alignment(

@@ -11,6 +11,7 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from cellkin.core import gene_graph
+from cellkin.core.atlas import Hints
 from cellkin.core.threads import map_threads
 from cellkin.errors import InputError
 from cellkin.homology.sources import Evidence, Pair
@@ -31,7 +32,7 @@ class Species:
     name: str
     atlas: Atlas
     labels: str | None
-    groups: np.ndarray | None
+    hints: Hints
 
 
 def read_species(
@@ -43,6 +44,7 @@ def read_species(
     def read(name: str) -> Species:
         own = {key: values[name] for key, values in spelt.items()}
         labels, groups, subset = own.pop("labels"), own.pop("neighborhoods"), own.pop("subset")
+        batch, embedding = own.pop("batch"), own.pop("embedding")
         filters = [subset] if isinstance(subset, str) else list(subset or ())
         who = f"the {name!r} atlas"
         atlas = read_atlas(
@@ -54,18 +56,38 @@ def read_species(
                 who,
                 len(atlas.var),
             )
-        if labels is not None:
-            annotations.label_column(atlas.obs, labels, who)
-        codes = None if groups is None else annotations.group_codes(atlas.obs, groups, who)
-        return Species(name, atlas, labels, codes)
+        hints = Hints(
+            None if groups is None else annotations.group_codes(atlas.obs, groups, who),
+            None if batch is None else annotations.group_codes(atlas.obs, batch, who),
+            None if embedding is None else atlas.embedding(embedding),
+        )
+        return Species(name, atlas, labels, hints)
 
-    return dict(zip(atlases, map_threads(read, atlases), strict=True))
+    species = dict(zip(atlases, map_threads(read, atlases), strict=True))
+    _check_labels(species)
+    return species
 
 
-def pairs_to_align(species: Mapping[str, Species]) -> list[Pair]:
-    """Every pair, ordered by content so that neither names nor order change any rounding."""
+def _check_labels(species: Mapping[str, Species]) -> None:
+    """A column must be in some atlas that it is named for. The others are then unannotated."""
+    for one in species.values():
+        if one.labels is None:
+            continue
+        sharing = [other for other in species.values() if other.labels == one.labels]
+        if one.labels in one.atlas.obs or not any(
+            one.labels in other.atlas.obs for other in sharing
+        ):
+            annotations.label_column(one.atlas.obs, one.labels, one.atlas.who)
+        else:
+            log.warning(
+                "%s has no column %r, so its clusters serve as types", one.atlas.who, one.labels
+            )
+
+
+def pairs_to_align(species: Mapping[str, Species], reference: str | None) -> list[Pair]:
+    """The pairs, ordered by content so that neither names nor order change any rounding."""
     ordered = sorted(species, key=lambda name: species[name].atlas.expression.checksum)
-    return list(combinations(ordered, 2))
+    return [pair for pair in combinations(ordered, 2) if reference in (None, *pair)]
 
 
 def gene_graphs(

@@ -1,6 +1,5 @@
 """A result as every analysis sees it: species, their types, and the edges between them."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
@@ -79,26 +78,41 @@ class Mapping:
     def cells(self, species: str) -> np.ndarray:
         return np.flatnonzero(self.joint.obs[keys.SPECIES] == species)
 
+    def is_annotated(self, species: str) -> bool:
+        return bool(self.joint.obs[self.columns[species]].iloc[self.cells(species)].notna().any())
+
+    def _grouped(self, species: str, column: str) -> Types:
+        cells = self.cells(species)
+        return Types(
+            species,
+            cells,
+            annotations.label_column(self.joint.obs[[column]].iloc[cells], column, "the result"),
+        )
+
+    def clusters(self, species: str) -> Types:
+        return self._grouped(species, keys.CLUSTER)
+
     @cached_property
     def types(self) -> dict[str, Types]:
         """Each species' labels. One that has none in the column falls back on its clusters."""
-        found, unlabelled = {}, 0
-        for name, column in self.columns.items():
-            cells = self.cells(name)
-            obs = self.joint.obs[list({column, keys.CLUSTER})].iloc[cells]
-            labels = annotations.label_column(obs, column, "the result")
-            if labels.categories.empty:
-                labels, unlabelled = annotations.as_labels(obs[keys.CLUSTER]), unlabelled + 1
-            found[name] = Types(name, cells, labels)
-        if unlabelled == len(found):
+        found = {name: self._grouped(name, column) for name, column in self.columns.items()}
+        if not any(len(types.names) for types in found.values()):
             raise InputError(f"No cell has a label in {sorted(set(self.columns.values()))}.")
-        return found
+        return {
+            name: types if len(types.names) else self.clusters(name)
+            for name, types in found.items()
+        }
 
-    def pairs(self) -> Iterator[tuple[str, str]]:
+    def pairs(self) -> list[tuple[str, str]]:
         """The pairs of species that were aligned, in the species' order."""
         rounds = self.run["alignment"]
         aligned = set(zip(rounds["species_a"], rounds["species_b"], strict=True))
-        return ((a, b) for a in self.species for b in self.species if (a, b) in aligned)
+        return [(a, b) for a in self.species for b in self.species if (a, b) in aligned]
+
+    def directions(self) -> list[tuple[str, str]]:
+        """Each aligned pair both ways, by its first species."""
+        aligned = set(map(frozenset, self.pairs()))
+        return [(a, b) for a in self.species for b in self.species if frozenset((a, b)) in aligned]
 
     def edges(self, source: str, target: str, key: str = keys.GRAPH) -> csr_array:
         """The edges from the cells of one species to those of another."""

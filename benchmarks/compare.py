@@ -4,12 +4,14 @@ Usage: python benchmarks/compare.py CASE... [--peers samap harmony] [--full] [--
 
 A case folder has one SPECIES.h5ad per species and BLAST tables in maps/ (see make_case.py). Atlases
 with obs["truth"] are also scored (see score.py). Without --full, neither side makes a UMAP.
+With it, both also find gene pairs for obs["cell_type"]; the peer's time for them is not in its total.
 """
 
 import argparse
 import json
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from peers import CELLKIN, HERE, Run, measure, python_of
@@ -49,9 +51,17 @@ def main() -> None:
             print(case.name)
             own = measure(map_command(case, out, options))
             show("cellkin", own, own, case, out / "result.h5ad")
+            if args.full:
+                print(
+                    "   ",
+                    measure(
+                        [sys.executable, HERE / "gene_pairs.py", out / "result.h5ad", "cell_type"]
+                    ).output.strip(),
+                )
             for peer in args.peers:
                 command = [python_of(peer), HERE / f"run_{peer}.py", case, out / "peer.h5ad"]
                 run = measure(command + (["--umap"] if args.full else []))
+                run = replace(run, seconds=run.seconds - run.stages.get("Gene pairs", 0))
                 show(peer, run, own, case, out / "peer.h5ad")
 
 

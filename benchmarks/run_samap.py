@@ -25,3 +25,10 @@ joint = samap.samap.adata
 obs = pd.DataFrame({"species": joint.obs["species"].to_numpy(), "cell": joint.obs_names.to_numpy()})
 obs.index = obs.index.astype(str)
 ad.AnnData(obs=obs, obsp={"connectivities": joint.obsp["connectivities"]}).write_h5ad(result)
+
+if "--umap" in sys.argv:
+    from samap.analysis import GenePairFinder
+
+    start = time.perf_counter()
+    GenePairFinder(samap, keys=dict.fromkeys(atlases, "cell_type")).find_all()
+    print(f"Gene pairs: done in {time.perf_counter() - start:.2f} s")

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 from cellkin.errors import InputError
 
 if TYPE_CHECKING:
-    from cellkin import homology, pl, pp, tl
+    from cellkin import homology, pl, pp, report, tl
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "homology", "pl", "pp", "tl"]
+__all__ = ["InputError", "homology", "pl", "pp", "report", "tl"]
 
 
 def __getattr__(name: str) -> ModuleType:

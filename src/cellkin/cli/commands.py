@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from cellkin import __version__
+from cellkin import __version__, keys
 from cellkin.cli import arguments
 
 app = typer.Typer(
@@ -32,6 +32,7 @@ Engine = Annotated[
     str, _option("builtin|diamond|mmseqs|blast", "Search program. Default: builtin.")
 ]
 Evalue = Annotated[float, _option("X", "Keep hits under this E-value. Default: 1e-6.")]
+GeneMap = Annotated[Many, _option("SPECIES=FILE", "Table, GTF or GFF3 from ids to genes.")]
 Labels = Annotated[Many, _option("COLUMN", "Cell types. Default: Leiden clusters.")]
 
 
@@ -62,9 +63,7 @@ def map_command(
         Many, _option("[A:B=]PATH|same", "Homology tables or their folder, in place of a search.")
     ] = None,
     evalue: Evalue = 1e-6,
-    gene_map: Annotated[
-        Many, _option("SPECIES=FILE", "Table, GTF or GFF3 from ids to genes.")
-    ] = None,
+    gene_map: GeneMap = None,
     eggnog_level: Annotated[str | None, _option("TAXON", "Level of eggNOG groups.")] = None,
     weight_column: Annotated[str | None, _option("COLUMN", "Weights in a plain table.")] = None,
     labels: Labels = None,
@@ -132,6 +131,34 @@ def map_command(
         graph_only=graph_only,
         rng=seed,
         threads=threads,
+        **{name: arguments.one_value(given, species) for name, given in per_atlas.items()},
+    )
+
+
+@app.command()
+def report(
+    result: Annotated[Path, typer.Argument(metavar="RESULT.h5ad", show_default=False)],
+    out: Folder,
+    labels: Annotated[Many, _option("COLUMN", "Cell types. Default: as for map.")] = None,
+    orthologs: Annotated[Many, _option("[A:B=]PATH", "Orthologs. Default: best hits.")] = None,
+    gene_sets: Annotated[
+        Path | None, _option("PATH", "GMT or eggNOG file, for enrichment.")
+    ] = None,
+    sequences: Annotated[Many, _option("SPECIES=FASTA", "Headers that translate ids.")] = None,
+    gene_map: GeneMap = None,
+) -> None:
+    """Write the tables and report of a saved result."""
+    from cellkin.cli.jobs import write_report
+    from cellkin.io.result import open_result
+
+    joint = open_result(result)
+    species = list(joint.uns[keys.RUN]["species"])
+    per_atlas = {"labels": labels, "sequences": sequences, "gene_map": gene_map}
+    write_report(
+        joint,
+        out,
+        orthologs=arguments.by_pair(orthologs, species) or None,
+        gene_sets=gene_sets,
         **{name: arguments.one_value(given, species) for name, given in per_atlas.items()},
     )
 

@@ -4,25 +4,52 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from cellkin import tl
 from cellkin.io import output
 from cellkin.io.atlas import AtlasOptions
 from cellkin.pp._triku import rank_genes
+from cellkin.progress import log
+from cellkin.tl.mapping import Joint, as_mapping
+from cellkin.tl.scores import NONE, verdicts
 
 RESULT = "result.h5ad"
+MAX_LINES = 400
 
 
 def map_atlases(
     atlases: Mapping[str, str], out: Path, graph_only: bool = False, **options: Any
 ) -> None:
-    """Align, write the result and its tables, and print each type's best match."""
-    joint = tl.align(atlases, out=out / RESULT, cache=out, graph_only=graph_only, **options)
-    scores = tl.type_scores(joint)
-    found = tl.matches(joint)
+    """Align, write the result and its report, and print each type's best match."""
     if not graph_only:
-        with output.staged(out) as scratch:
-            output.write_csv(scores, scratch / "type_scores.csv")
-    print(found.to_string(index=False, float_format="%.2f"))
+        from cellkin.report import FILES  # imports matplotlib
+
+        output.check_outputs([out / name for name in FILES], [atlases, options])
+    joint = tl.align(atlases, out=out / RESULT, cache=out, graph_only=graph_only, **options)
+    if not graph_only:
+        write_report(joint, out)
+        return
+    if (out / "report.html").exists():
+        log.warning("The report and tables in %s are of an earlier result.", out)
+    _print_matches(verdicts(as_mapping(joint)))
+
+
+def write_report(joint: Joint, out: Path, **options: Any) -> None:
+    """Write the tables and the page, and print each type's best match."""
+    from cellkin import report
+
+    _print_matches(report.write(joint, out, **options)["matches"])
+    print(f"\nOpen {out / 'report.html'}")
+
+
+def _print_matches(matches: pd.DataFrame) -> None:
+    nearest = matches["best_match"].fillna("-")
+    shown = matches.assign(
+        best_match=nearest.where(matches["verdict"] != NONE, "(" + nearest + ")")
+    )
+    columns = ["species", "type", "n_cells", "other_species", "best_match", "score", "verdict"]
+    print(shown[columns].to_string(index=False, float_format="%.2f", max_rows=MAX_LINES))
 
 
 def select_genes(atlas: Path, out: Path, slot: Mapping[str, Any], **options: Any) -> None:

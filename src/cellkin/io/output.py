@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,7 +16,7 @@ NUMBER = r"[+-]?\d+\.?\d*"
 
 def check_outputs(targets: Iterable[Path], inputs: Iterable[object]) -> None:
     """Refuse, before any work, outputs that would replace an input or cannot be written."""
-    given = [Path(path).expanduser() for path in inputs if isinstance(path, str | os.PathLike)]
+    given = list(_paths_in(list(inputs)))
     for target in targets:
         if target.exists() and any(path.exists() and target.samefile(path) for path in given):
             raise InputError(f"{target} is also an input. Choose another output path.")
@@ -27,6 +27,16 @@ def check_outputs(targets: Iterable[Path], inputs: Iterable[object]) -> None:
             tempfile.TemporaryFile(dir=nearest).close()
         except OSError as error:
             raise InputError(f"Cannot write to {target.parent}: {error.strerror}.") from error
+
+
+def _paths_in(given: object) -> Iterator[Path]:
+    if isinstance(given, Mapping | list | tuple):
+        for item in given.values() if isinstance(given, Mapping) else given:
+            yield from _paths_in(item)
+    elif isinstance(given, str | os.PathLike):
+        yield Path(given).expanduser()
+    elif backing_file := getattr(given, "isbacked", False) and getattr(given, "filename", None):
+        yield Path(backing_file)
 
 
 @contextmanager

@@ -68,7 +68,7 @@ def align(
     if reference not in (None, *names):
         raise unknown("species", reference, names, "the atlases")
     if out is not None:
-        output.check_outputs([Path(out)], atlases.values())
+        output.check_outputs([Path(out)], [atlases, homology, sequences, gene_map, obs])
     with use_threads(threads):
         with stage("Reading inputs"):
             options = ReadOptions(evalue, eggnog_level, weight_column)

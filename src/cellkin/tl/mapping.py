@@ -1,22 +1,43 @@
 """A result as every analysis sees it: species, their types, and the edges between them."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TypeAlias
+from functools import cached_property, wraps
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array, csr_array, vstack
 
 from cellkin import keys
 from cellkin.core import matrices
-from cellkin.errors import InputError
-from cellkin.io import annotations
+from cellkin.core.expression import Block
+from cellkin.core.threads import ranges
+from cellkin.errors import InputError, unknown
+from cellkin.homology.catalog import Catalog
+from cellkin.homology.sources import Evidence
+from cellkin.io import annotations, formats
+from cellkin.io.atlas import CELLS_PER_BLOCK
 from cellkin.io.result import Result, open_result
 from cellkin.options import PerSpecies, per_species
 from cellkin.tl.annotation import stored_name
 
 Labels: TypeAlias = PerSpecies[str]
+
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def remembered(function: Function) -> Function:
+    """Work something out once for each `Mapping`, which is the function's first argument."""
+
+    @wraps(function)
+    def recall(mapping: "Mapping", *arguments: str) -> Any:
+        if (function, arguments) not in mapping.memory:
+            mapping.memory[function, arguments] = function(mapping, *arguments)
+        return mapping.memory[function, arguments]
+
+    return cast(Function, recall)
 
 
 @dataclass(frozen=True)
@@ -30,6 +51,11 @@ class Types:
     @property
     def names(self) -> np.ndarray:
         return self.labels.categories.to_numpy(object)
+
+    def code(self, name: str) -> int:
+        if name not in self.labels.categories:
+            raise unknown("type", name, self.names, repr(self.species))
+        return int(self.labels.categories.get_loc(name))
 
     @cached_property
     def membership(self) -> csr_array:
@@ -54,6 +80,7 @@ class Mapping:
 
     def __init__(self, result: Result, labels: Labels = None) -> None:
         self.joint = open_result(result)
+        self.memory: dict[object, Any] = {}
         self.run = self.joint.uns[keys.RUN]
         self.k = int(self.run["parameters"]["k"])
         present = set(self.joint.obs[keys.SPECIES])
@@ -75,6 +102,7 @@ class Mapping:
         annotations.column(self.joint.obs, renamed if own else name, "the result")
         return renamed if own else name
 
+    @remembered
     def cells(self, species: str) -> np.ndarray:
         return np.flatnonzero(self.joint.obs[keys.SPECIES] == species)
 
@@ -89,6 +117,7 @@ class Mapping:
             annotations.label_column(self.joint.obs[[column]].iloc[cells], column, "the result"),
         )
 
+    @remembered
     def clusters(self, species: str) -> Types:
         return self._grouped(species, keys.CLUSTER)
 
@@ -117,3 +146,75 @@ class Mapping:
     def edges(self, source: str, target: str, key: str = keys.GRAPH) -> csr_array:
         """The edges from the cells of one species to those of another."""
         return csr_array(self.joint.obsp[key][self.cells(source)][:, self.cells(target)])
+
+    def check_species(self, name: str) -> str:
+        if name not in self.species:
+            raise unknown("species", name, self.species, "the result")
+        return name
+
+    def check_aligned(self, a: str, b: str) -> None:
+        if (self.check_species(a), self.check_species(b)) not in self.directions():
+            raise InputError(f"{a!r} and {b!r} were not aligned with each other.")
+
+    @remembered
+    def genes(self, species: str) -> np.ndarray:
+        return np.flatnonzero(self.joint.var[keys.SPECIES] == species)
+
+    @cached_property
+    def gene_names(self) -> dict[str, np.ndarray]:
+        return {key: self.joint.var[key].to_numpy(object) for key in (keys.GENE, keys.SYMBOL)}
+
+    def catalogs(self, evidence: Evidence) -> dict[str, Catalog]:
+        """Each species' genes, for matching the names in a table to."""
+        names = pd.DataFrame(self.gene_names, dtype=object)
+        return {name: evidence.catalog(name, names.iloc[self.genes(name)]) for name in self.species}
+
+    def find_gene(self, gene: str, species: str | None) -> tuple[str, int]:
+        """A gene's species, and its place among that species' genes."""
+        among = self.species if species is None else [self.check_species(species)]
+        for names in self.gene_names.values():
+            places = {name: np.flatnonzero(names[self.genes(name)] == gene) for name in among}
+            if len(found := [name for name in among if len(places[name])]) > 1:
+                raise InputError(f"{found} each have a gene {gene!r}. Choose one with species=.")
+            if found:
+                return found[0], int(places[found[0]][0])
+        raise unknown(
+            "gene",
+            gene,
+            (n for s in among for n in self.gene_names[keys.SYMBOL][self.genes(s)]),
+            "the result",
+        )
+
+    @remembered
+    def homologs(self, a: str, b: str) -> pd.DataFrame:
+        """The gene graph's edges: places `a` and `b`, `bit_score` and `correlation`."""
+        scores, correlations = (
+            csr_array(self.joint.varp[key][self.genes(a)][:, self.genes(b)])
+            for key in (keys.HOMOLOGY, keys.CORRELATION)
+        )
+        ends = matrices.entry_rows(scores), scores.indices
+        found = correlations[ends] if scores.nnz else scores.data
+        return pd.DataFrame(
+            {"a": ends[0], "b": ends[1], "bit_score": scores.data, "correlation": found}
+        )
+
+    def expression(self, species: str) -> Iterator[Block]:
+        """A species' cells by its own genes, a block of rows at a time."""
+        cells, genes = self.cells(species), self.genes(species)
+        matrix = formats.by_rows(self.joint.X)
+        for span in ranges(len(cells), CELLS_PER_BLOCK):
+            first, rows = int(cells[span.start]), cells[span]
+            block = formats.read_rows(matrix, slice(first, int(rows[-1]) + 1))
+            yield span, (block if block.shape[0] == len(rows) else block[rows - first])[:, genes]
+
+    def gene_values(self, species: str, places: np.ndarray) -> csc_array:
+        """A species' cells by a few of its genes."""
+        return csc_array(vstack([block[:, places] for _, block in self.expression(species)]))
+
+
+Joint: TypeAlias = Result | Mapping
+
+
+def as_mapping(joint: Joint, labels: Labels = None) -> Mapping:
+    """Open a result. One that is open already keeps its labels, and all that it has worked out."""
+    return joint if isinstance(joint, Mapping) else Mapping(joint, labels)

@@ -4,16 +4,16 @@ import numpy as np
 import pandas as pd
 
 from cellkin.core.selection import false_discovery_rates
-from cellkin.io.result import Result
-from cellkin.tl.mapping import Labels, Mapping, Types
+from cellkin.tl.mapping import Joint, Labels, Mapping, Types, as_mapping, remembered
 from cellkin.tl.significance import MAX_Q, has_null, likeness
 
 MIN_TESTED_SCORE = 0.01
 MIN_MATCH_SCORE = 0.2
+MIN_SHARE_OF_BEST = 1 / 3
 ONE, SEVERAL, NONE = "one match", "several", "no counterpart"
 
 
-def type_scores(joint: Result, labels: Labels = None) -> pd.DataFrame:
+def type_scores(joint: Joint, labels: Labels = None) -> pd.DataFrame:
     """Score every pair of types from two species.
 
     Parameters
@@ -30,9 +30,10 @@ def type_scores(joint: Result, labels: Labels = None) -> pd.DataFrame:
     weight from a cell of A into B over k; `score_ba`; `score`, the larger; and `z_score`,
     `p_value` and `q_value` against shuffled homology, which are NaN after `graph_only`.
     """
-    return score_table(Mapping(joint, labels))
+    return score_table(as_mapping(joint, labels))
 
 
+@remembered
 def score_table(mapping: Mapping) -> pd.DataFrame:
     tables = [pair_scores(mapping, mapping.types[a], mapping.types[b]) for a, b in mapping.pairs()]
     return pd.concat(tables, ignore_index=True)
@@ -85,29 +86,30 @@ def both_ways(scores: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([scores, scores.rename(columns=turned)], ignore_index=True)
 
 
-def matches(joint: Result, labels: Labels = None) -> pd.DataFrame:
-    """Give a verdict for every type against every other species.
-
-    Two types match when their score is at least 0.2 and its q-value is under 0.01.
-
-    Parameters
-    ----------
-    joint, labels
-        As for `type_scores`.
-
-    Returns
-    -------
-    A row for each type and other species: `species`, `type`, `other_species`, `n_cells`;
-    `verdict`, which is `"one match"`, `"several"` or `"no counterpart"`; `n_matches`; `best_match`
-    with its `score` and `q_value`; `runner_up` and `runner_up_score`. For a type without a
-    counterpart, `best_match` is only the nearest type.
-    """
-    mapping = Mapping(joint, labels)
-    return match_table(mapping, score_table(mapping))
+def matched_pairs(mapping: Mapping) -> pd.DataFrame:
+    scores = score_table(mapping)
+    return scores[is_match(scores)]
 
 
-def match_table(mapping: Mapping, scores: pd.DataFrame) -> pd.DataFrame:
+def score_matrix(mapping: Mapping, a: str, b: str) -> np.ndarray:
+    """The scores of two species, as types by types."""
+    if (a, b) not in mapping.pairs():
+        return score_matrix(mapping, b, a).T
+    scores = score_table(mapping)
+    own = scores["score"][(scores["species_a"] == a) & (scores["species_b"] == b)]
+    return own.to_numpy().reshape(len(mapping.types[a].names), -1)
+
+
+def verdicts(mapping: Mapping) -> pd.DataFrame:
+    """A row for each type and other species. `matches` describes the columns."""
+    scores = score_table(mapping)
     ranked = both_ways(scores.assign(match=is_match(scores)))
+    # A few stray cells that map to a large type give it no second counterpart.
+    outward = ranked["score_ab"] * ranked["match"]
+    most = outward.groupby([ranked[end] for end in ("species_a", "type_a", "species_b")]).transform(
+        "max"
+    )
+    ranked["match"] &= outward >= MIN_SHARE_OF_BEST * most
     ranked = ranked.assign(both=ranked["score_ab"] + ranked["score_ba"])
     groups = ranked.sort_values(["match", "both"], ascending=False, kind="stable").groupby(
         ["species_a", "type_a", "species_b"]

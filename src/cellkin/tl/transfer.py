@@ -8,8 +8,7 @@ from scipy.special import softmax
 from cellkin import keys
 from cellkin.core import matrices
 from cellkin.errors import InputError
-from cellkin.io.result import Result
-from cellkin.tl.mapping import Labels, Mapping, Types
+from cellkin.tl.mapping import Joint, Labels, Mapping, Types, as_mapping
 from cellkin.tl.scores import pair_scores
 from cellkin.tl.significance import MAX_Q, has_null, likeness
 
@@ -19,7 +18,7 @@ CLEAR_Z = 7  # above this, homology is rich enough for small differences in z to
 
 
 def transfer_labels(
-    joint: Result, labels: Labels = None, *, period: float | None = None
+    joint: Joint, labels: Labels = None, *, period: float | None = None
 ) -> pd.DataFrame:
     """Predict, for every cell, its label in each other species.
 
@@ -39,11 +38,7 @@ def transfer_labels(
     """
     if period is not None and not 0 < period < np.inf:
         raise InputError(f"period must be a number above 0, not {period!r}.")
-    return transfer_table(Mapping(joint, labels), period)
-
-
-def transfer_table(mapping: Mapping, period: float | None = None) -> pd.DataFrame:
-    tables = []
+    mapping, tables = as_mapping(joint, labels), []
     for source, target in mapping.directions():
         if not mapping.is_annotated(target):
             continue

@@ -1,0 +1,61 @@
+"""The order and the colour that each type has in every figure."""
+
+import numpy as np
+from scipy.sparse import csr_matrix
+from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+from cellkin.pl.style import color
+from cellkin.tl.mapping import Mapping, remembered
+from cellkin.tl.scores import MIN_MATCH_SCORE, both_ways, matched_pairs, score_matrix
+
+
+@remembered
+def type_order(mapping: Mapping) -> dict[str, np.ndarray]:
+    """Each species' type codes, so that matches line up. Ordered labels keep their order."""
+    order: dict[str, np.ndarray] = {}
+    # Species with ordered labels go first, for the others to follow.
+    for name in sorted(mapping.species, key=lambda name: not mapping.types[name].labels.ordered):
+        partners = [b for a, b in mapping.directions() if a == name]
+        placed = [other for other in partners if other in order]
+        if mapping.types[name].labels.ordered or not partners:
+            order[name] = np.arange(len(mapping.types[name].names))
+            continue
+        other = (placed or partners)[0]
+        scores = score_matrix(mapping, name, other)[:, order.get(other, slice(None))]
+        unmatched = ~np.isin(mapping.types[name].names, list(_matches(mapping, name)))
+        if placed:
+            order[name] = np.lexsort((-scores.max(axis=1), scores.argmax(axis=1), unmatched))
+        else:
+            # Types that share a partner come together.
+            linked = csr_matrix(scores >= MIN_MATCH_SCORE / 2)
+            together = reverse_cuthill_mckee(linked @ linked.T)[::-1]
+            order[name] = together[np.argsort(unmatched[together], kind="stable")]
+    return order
+
+
+def _matches(mapping: Mapping, species: str) -> dict[str, tuple[str, str]]:
+    """Each matched type's best match."""
+    pairs = both_ways(matched_pairs(mapping))
+    pairs = pairs[pairs["species_a"] == species]
+    pairs = pairs.iloc[
+        np.argsort((pairs["score_ab"] + pairs["score_ba"]).to_numpy(), kind="stable")
+    ]
+    return dict(
+        zip(pairs["type_a"], zip(pairs["species_b"], pairs["type_b"], strict=True), strict=True)
+    )
+
+
+@remembered
+def type_colors(mapping: Mapping) -> dict[tuple[str, str], str]:
+    """A colour for each species' type. Two types that are each other's best match share one."""
+    best = {name: _matches(mapping, name) for name in mapping.species}
+    numbers: dict[tuple[str, str], int] = {}
+    used = 0
+    for species, codes in type_order(mapping).items():
+        for name in mapping.types[species].names[codes]:
+            partner = best[species].get(name)
+            if partner in numbers and best[partner[0]][partner[1]] == (species, name):
+                numbers[species, name] = numbers[partner]
+            else:
+                numbers[species, name], used = used, used + 1
+    return {key: color(number) for key, number in numbers.items()}

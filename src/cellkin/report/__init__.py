@@ -1,0 +1,84 @@
+"""The tables, figures and page of a result."""
+
+from collections.abc import Callable
+from collections.abc import Mapping as Table
+from pathlib import Path
+
+import pandas as pd
+
+from cellkin import tl
+from cellkin.homology.gene_sets import GeneSets
+from cellkin.homology.sources import Homology, Source
+from cellkin.io import output
+from cellkin.io.text import PathLike
+from cellkin.progress import stage
+from cellkin.report import figures, page
+from cellkin.tl.mapping import Joint, Labels, as_mapping
+
+__all__ = ["write"]
+
+
+def write(
+    joint: Joint,
+    out: PathLike,
+    labels: Labels = None,
+    *,
+    orthologs: Homology = None,
+    gene_sets: GeneSets | None = None,
+    sequences: Table[str, PathLike] | None = None,
+    gene_map: Table[str, Source] | None = None,
+) -> dict[str, pd.DataFrame]:
+    """Write `report.html`, its figures and every table into a folder.
+
+    Parameters
+    ----------
+    joint, labels
+        As for `ck.tl.type_scores`.
+    out
+        The folder. Its files are replaced only once all the new ones are complete.
+    orthologs
+        As for `ck.tl.paralog_substitutions`.
+    gene_sets
+        As for `ck.tl.enrichment`.
+    sequences, gene_map
+        As for `ck.homology.read`, to translate the ids of those two.
+
+    Returns
+    -------
+    The tables, by the names of their files.
+    """
+    folder = Path(out).expanduser()
+    given = [joint, gene_sets, orthologs, sequences, gene_map]
+    output.check_outputs([folder / name for name in FILES], given)
+    mapping = as_mapping(joint, labels)
+    with stage("Tables"):
+        # Those that read the user's files come first, so that a fault in one shows at once.
+        tables = {
+            "paralogs": tl.paralog_substitutions(
+                mapping, orthologs, sequences=sequences, gene_map=gene_map
+            )
+        }
+        if gene_sets is not None:
+            tables["enrichment"] = tl.enrichment(
+                mapping, gene_sets, sequences=sequences, gene_map=gene_map
+            )
+        tables |= {name: make(mapping) for name, make in _TABLES.items()}
+    with stage("Report"), output.staged(folder) as scratch:
+        for name, table in tables.items():
+            output.write_csv(table, scratch / f"{name}.csv")
+        pictures = figures.save(mapping, tables, scratch / "figures")
+        (scratch / "report.html").write_text(
+            page.render(mapping, tables, pictures), encoding="utf-8"
+        )
+    return tables
+
+
+_TABLES: dict[str, Callable[[Joint], pd.DataFrame]] = {
+    "matches": tl.matches,
+    "type_scores": tl.type_scores,
+    "cells": tl.transfer_labels,
+    "gene_pairs": tl.gene_pairs,
+    "divergent_genes": tl.divergent_genes,
+    "families": tl.families,
+}
+FILES = ["report.html", *(f"{name}.csv" for name in (*_TABLES, "paralogs", "enrichment"))]

@@ -1,0 +1,75 @@
+"""Filling the page's template."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from jinja2 import Environment, PackageLoader
+
+from cellkin import keys
+from cellkin.pl.arrangement import type_colors
+from cellkin.tl.genes import MATCH
+from cellkin.tl.mapping import Mapping
+from cellkin.tl.scores import MIN_MATCH_SCORE, NONE, matched_pairs
+from cellkin.tl.significance import MAX_Q, has_null
+
+# Bounds that keep the page small. The tables hold everything.
+MAX_MATCHES, MAX_UNMATCHED = 1500, 1500
+GENES_PER_MATCH, MAX_GENE_ROWS = 50, 20_000
+GENE_FIELDS = ["symbol_a", "symbol_b", "score", "correlation", "bit_score"]
+
+
+def render(mapping: Mapping, tables: dict[str, pd.DataFrame], pictures: dict[str, str]) -> str:
+    """The page. Jinja escapes every value, and the script writes only text nodes."""
+    matches = matched_pairs(mapping).sort_values("score", ascending=False, kind="stable")
+    shown = matches.head(MAX_MATCHES)
+    per_match = min(GENES_PER_MATCH, MAX_GENE_ROWS // max(len(shown), 1))
+    genes = dict(iter(tables["gene_pairs"].groupby(MATCH)))
+    pairs = [genes.get(tuple(key), tables["gene_pairs"][:0]) for key in shown[MATCH].to_numpy()]
+    unmatched = tables["matches"][tables["matches"]["verdict"] == NONE]
+    template = Environment(
+        loader=PackageLoader("cellkin.report", "."), autoescape=True
+    ).get_template("page.html")
+    return template.render(
+        species=mapping.species,
+        matches=shown.assign(n_gene_pairs=[len(one) for one in pairs]).to_dict("records"),
+        n_matches=len(matches),
+        unmatched=unmatched.head(MAX_UNMATCHED).fillna({"best_match": ""}).to_dict("records"),
+        n_unmatched=len(unmatched),
+        genes=[_gene_rows(one.head(per_match)) for one in pairs],
+        colors=type_colors(mapping),
+        sizes={
+            (s, n): size
+            for s, t in mapping.types.items()
+            for n, size in zip(t.names, t.sizes, strict=True)
+        },
+        coverage=[_coverage(mapping, *direction) for direction in mapping.directions()],
+        pictures=pictures,
+        run=mapping.run,
+        labels=mapping.columns,
+        has_null=has_null(mapping),
+        min_score=MIN_MATCH_SCORE,
+        max_q=MAX_Q,
+        files=[f"{name}.csv" for name in tables],
+    )
+
+
+def _gene_rows(pairs: pd.DataFrame) -> list[list[str]]:
+    return [
+        [a, b, f"{score:.2f}", f"{correlation:.2f}", f"{bits:.0f}"]
+        for a, b, score, correlation, bits in pairs[GENE_FIELDS].to_numpy()
+    ]
+
+
+def _coverage(mapping: Mapping, species: str, other: str) -> dict[str, Any]:
+    alignment = mapping.joint.obsm[keys.ALIGNMENT][
+        mapping.cells(species), list(mapping.run["species"]).index(other)
+    ]
+    return {
+        "species": species,
+        "other": other,
+        "cells": len(alignment),
+        "genes": len(mapping.genes(species)),
+        "linked": mapping.homologs(species, other)["a"].nunique(),
+        "alignment": np.mean(alignment),
+    }

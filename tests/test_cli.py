@@ -19,7 +19,7 @@ def test_demo(cellkin, tmp_path):
 
 def test_graph_only_writes_what_the_api_returns(cellkin, small_files, baseline, tmp_path):
     assert cellkin("map", *small_files, "--homology", MAPS, "--graph-only", "-o", tmp_path)[0] == 0
-    assert [path.name for path in tmp_path.iterdir()] == ["result.h5ad"]
+    assert [path.name for path in tmp_path.glob("[!.]*")] == ["result.h5ad"]
     assert graph_gap(ad.read_h5ad(tmp_path / "result.h5ad"), baseline) == 0
 
 
@@ -32,6 +32,7 @@ def test_graph_only_writes_what_the_api_returns(cellkin, small_files, baseline, 
         "--neighborhoods batch",
         "--neighborhoods mouse=cell_type",
         "--seed 1",
+        "--sample-size 120",
         "--preset paper",
         "--batch batch",
         "--features triku",

@@ -10,7 +10,16 @@ import pytest
 import cellkin
 
 PACKAGE = Path(cellkin.__file__).parent
-LAYERS = ["errors keys progress", "core", "options io", "homology", "tl pp", "pl", "report", "cli"]
+LAYERS = [
+    "errors keys progress",
+    "core",
+    "options io tasks",
+    "homology",
+    "tl pp",
+    "pl",
+    "report",
+    "cli",
+]
 HEIGHT = {name: height for height, names in enumerate(LAYERS) for name in names.split()}
 MODULES = [
     path for path in PACKAGE.rglob("*.py") if not (path.parent == PACKAGE and path.stem[0] == "_")

@@ -15,6 +15,7 @@ PerSpecies: TypeAlias = Value | Mapping[str, Value | None] | None
 Seed = int | np.random.Generator | None
 
 MAX_K = 1000
+MIN_SAMPLE = 100
 
 
 def check_species(given: Mapping[str, Any], what: str) -> list[str]:
@@ -63,6 +64,7 @@ def parameters_of(preset: str, **changes: Any) -> Parameters:
     if parameters.features not in FEATURES:
         raise unknown("kind of --features", parameters.features, FEATURES)
     check_count(parameters.k, "--k", 1, MAX_K)
+    check_count(parameters.sample_size, "--sample-size", MIN_SAMPLE)
     check_count(parameters.iterations, "--iterations")
     if not (isinstance(parameters.resolution, Real) and 0 < parameters.resolution < np.inf):
         raise InputError(f"--resolution must be a number above 0, not {parameters.resolution!r}.")

@@ -33,6 +33,7 @@ Engine = Annotated[
 ]
 Evalue = Annotated[float, _option("X", "Keep hits under this E-value. Default: 1e-6.")]
 GeneMap = Annotated[Many, _option("SPECIES=FILE", "Table, GTF or GFF3 from ids to genes.")]
+Scheduler = Annotated[str | None, _option("ADDRESS", "A Dask scheduler to run on.")]
 Labels = Annotated[Many, _option("COLUMN", "Cell types. Default: Leiden clusters.")]
 
 
@@ -87,11 +88,15 @@ def map_command(
     reference: Annotated[
         str | None, _option("SPECIES", "Align the others to this one only.")
     ] = None,
+    sample_size: Annotated[
+        int | None, _option("N", "Cells per atlas to learn on. Default: 10000.")
+    ] = None,
     graph_only: Annotated[
         bool, typer.Option("--graph-only", help="Write only result.h5ad, without UMAP or null.")
     ] = False,
     seed: Seed = 0,
     threads: Threads = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Map atlases, and find the cell types that match.
 
@@ -128,6 +133,8 @@ def map_command(
         iterations=iterations,
         resolution=resolution,
         reference=reference,
+        sample_size=sample_size,
+        scheduler=scheduler,
         graph_only=graph_only,
         rng=seed,
         threads=threads,
@@ -170,12 +177,15 @@ def homology(
     engine: Engine = "builtin",
     evalue: Evalue = 1e-6,
     threads: Threads = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Search sequences for homologs, and write BLAST tables."""
     from cellkin.homology import search
 
     files = arguments.named(sequences, "FASTA")
-    pairs = search(files, engine=engine, evalue=evalue, threads=threads, out=out)
+    pairs = search(
+        files, engine=engine, evalue=evalue, threads=threads, scheduler=scheduler, out=out
+    )
     for (a, b), count in pairs.groupby(["species_a", "species_b"], sort=False).size().items():
         print(f"{a} and {b}: {count:,} pairs of sequences found in both directions")
     print(f"Map with: --homology {out}")

@@ -28,7 +28,6 @@ def align_pair(a: Prepared, b: Prepared, homology: csr_array, parameters: Parame
     """Match cells through homologous genes, reweigh the genes by the matches, and repeat."""
     within = averaging_graph(a.neighbors), averaging_graph(b.neighbors)
     linked = graph = gene_graph.between(homology, a.genes.scale > 0, b.genes.scale > 0)
-    prior = gene_graph.relative_weights(linked) if parameters.weigh_by_sequence else 1
     space = JointSpace(a, b, linked, parameters.own_pcs_from_all_genes)
     edges, history = None, []
     for round_number in range(1, parameters.iterations + 1):
@@ -39,7 +38,7 @@ def align_pair(a: Prepared, b: Prepared, homology: csr_array, parameters: Parame
         edges = refinement.weigh_by_similarity(matches, parameters.similarity_power)
         if round_number < parameters.iterations:
             correlation = correlate(linked, (a.genes.values, b.genes.values), within, edges)
-            graph = matrices.with_values(linked, correlation * prior)
+            graph = matrices.with_values(linked, correlation)
         elif parameters.best_guess:
             edges = refinement.best_guesses((a, b), matches, parameters)
         history.append(_mean_alignment(edges, parameters.k))

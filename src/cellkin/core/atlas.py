@@ -6,25 +6,14 @@ import numpy as np
 from scipy.sparse import csc_array, csr_array
 
 from cellkin.core import sam
-from cellkin.core.expression import Rows, take
+from cellkin.core.expression import Rows, project, take
 from cellkin.core.matrices import Array
 from cellkin.core.neighborhoods import leiden, neighborhoods
 from cellkin.core.parameters import Parameters
+from cellkin.core.placement import Placement
+from cellkin.core.sampling import draw_sample
 
-
-@dataclass(frozen=True)
-class Prepared:
-    """One atlas, ready to align. Its arrays have one row for each of `cells`."""
-
-    cells: Array  # the rows of the atlas that take part
-    expression: csc_array  # unfiltered
-    genes: sam.Genes
-    weights: Array
-    neighbors: Array
-    loadings: Array
-    clusters: Array
-    neighborhoods: csr_array
-    batches: Array | None
+PCS_FOR_PLACING = 50
 
 
 @dataclass(frozen=True)
@@ -36,31 +25,56 @@ class Hints:
     embedding: Array | None = None
 
 
-def prepare(
-    source: Rows, cells: Array, parameters: Parameters, seed: int, hints: Hints
-) -> Prepared:
-    """Run SAM on these cells and find their neighbourhoods."""
-    rng = np.random.default_rng(seed)
+@dataclass(frozen=True)
+class Prepared:
+    """An atlas's sample, ready to align. Its arrays have one row for each of `cells`."""
+
+    cells: Array  # rows of the atlas
+    expression: csc_array  # unfiltered
+    genes: sam.Genes
+    weights: Array
+    neighbors: Array
+    loadings: Array
+    clusters: Array
+    neighborhoods: csr_array
+    batches: Array | None
+
+
+def read_genes(source: Rows, cells: Array, parameters: Parameters) -> tuple[csc_array, sam.Genes]:
+    """These cells' expression, whole and filtered."""
     expression = take(source, cells).tocsc()
-    genes = sam.filter_genes(expression, parameters)
+    return expression, sam.filter_genes(expression, parameters)
+
+
+def prepare(
+    source: Rows, filled: Array, parameters: Parameters, seed: int, hints: Hints
+) -> tuple[Prepared, Placement]:
+    """Run SAM on the `filled` cells or a sample of them, and place the rest."""
+    rng = np.random.default_rng(seed)
+    cells = draw_sample(source, filled, parameters, rng)
+    expression, genes = read_genes(source, cells, parameters)
     if hints.embedding is None:
         manifold = sam.assemble(genes, parameters, rng)
     else:
         manifold = sam.from_embedding(genes, hints.embedding[cells], parameters)
+    neighbors = manifold.neighbors
     loadings = sam.all_gene_components(genes, manifold, parameters.loadings, rng).loadings
-    clusters = leiden(manifold.neighbors, parameters.resolution, rng)
-    reach = neighborhoods(
-        manifold.neighbors, clusters if hints.groups is None else hints.groups[cells]
+    clusters = leiden(neighbors, parameters.resolution, rng)
+    reach = neighborhoods(neighbors, clusters if hints.groups is None else hints.groups[cells])
+    batches = (
+        None if hints.batches is None else np.unique(hints.batches[cells], return_inverse=True)[1]
     )
-    batches = None if hints.batches is None else hints.batches[cells]
-    return Prepared(
-        cells,
-        expression,
-        genes,
-        manifold.weights,
-        manifold.neighbors,
-        loadings,
-        clusters,
-        reach,
-        batches,
+    prepared = Prepared(
+        cells, expression, genes, manifold.weights, neighbors, loadings, clusters, reach, batches
+    )
+    if len(cells) == len(filled):
+        return prepared, Placement.whole(cells, neighbors)
+
+    coordinates = hints.embedding
+    if coordinates is None:
+        projection = loadings[:, :PCS_FOR_PLACING] * (genes.scale * manifold.weights)[:, None]
+        coordinates = project(source, projection, above=parameters.min_expression)
+    by_angle = hints.embedding is None
+    return prepared, Placement.by_coordinates(
+        filled, cells, coordinates[filled], by_angle, neighbors.shape[1], seed
     )

@@ -6,7 +6,7 @@ from typing import Protocol, TypeAlias
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from cellkin.core.matrices import Array, multiply, reduce_rows, scale_rows
+from cellkin.core.matrices import Array, multiply, reduce_rows, scale_rows, with_values
 
 Block: TypeAlias = tuple[slice, csr_array]
 
@@ -39,11 +39,11 @@ def take(source: Rows, rows: Array) -> csr_array:
     return pieces[0] if len(pieces) == 1 else vstack(pieces, format="csr")
 
 
-def project(source: Rows, matrix: Array) -> Array:
-    """Every cell's expression times a dense matrix with a row for each gene."""
+def project(source: Rows, matrix: Array, above: float = 0) -> Array:
+    """Every cell's values `above` a floor, times a dense matrix with a row for each gene."""
     product = np.empty((source.shape[0], matrix.shape[1]), np.float32)
     for span, block in source.blocks():
-        product[span] = multiply(block, matrix)
+        product[span] = multiply(with_values(block, block.data * (block.data > above)), matrix)
     return product
 
 

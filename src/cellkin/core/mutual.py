@@ -79,6 +79,13 @@ def heaviest_of_product(first: csr_array, second: csr_array, k: int) -> csr_arra
     return matrices.graph_of(columns, weights, n_columns)
 
 
+def with_totals(edges: csr_array, totals: Array) -> csr_array:
+    """Scale each cell's edges to a total, as far as weights of at most 1 allow."""
+    scaled = matrices.scale_rows(matrices.normalize_rows(edges), totals)
+    np.clip(scaled.data, 1e-12, 1, out=scaled.data)
+    return scaled
+
+
 @kernel
 def _keep_heaviest(
     first: Parts,

@@ -10,6 +10,7 @@ class Parameters:
     """The defaults here are SAMap as published. docs/method.md explains each."""
 
     # Each atlas
+    sample_size: int = 10_000
     features: str = "sam"
     min_expression: float = 1.0
     max_expressed_share: float = 0.96
@@ -25,7 +26,6 @@ class Parameters:
     equal_blocks: bool = False
     center_on_aligned: bool = False
     denoising_steps: int = 0
-    weigh_by_sequence: bool = False
     best_guess: bool = False
     similarity_power: int = 0
 
@@ -39,7 +39,6 @@ DEFAULT = Parameters(
     equal_blocks=True,
     center_on_aligned=True,
     denoising_steps=2,
-    weigh_by_sequence=True,
     best_guess=True,
     similarity_power=3,
 )

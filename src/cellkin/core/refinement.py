@@ -6,7 +6,7 @@ from scipy.sparse import csr_array, eye_array
 from cellkin.core import matrices
 from cellkin.core.atlas import Prepared
 from cellkin.core.matrices import Array
-from cellkin.core.mutual import Matches, heaviest_of_product
+from cellkin.core.mutual import Matches, heaviest_of_product, with_totals
 from cellkin.core.parameters import Parameters
 
 KEPT_BY_DENOISING = 0.3
@@ -93,10 +93,3 @@ def best_guesses(
         return with_totals(ends, k * alignment)
 
     return guess(atlases[0], matches[0]), guess(atlases[1], matches[1])
-
-
-def with_totals(edges: csr_array, totals: Array) -> csr_array:
-    """Scale each cell's edges to a total, as far as weights of at most 1 allow."""
-    scaled = matrices.scale_rows(matrices.normalize_rows(edges), totals)
-    np.clip(scaled.data, 1e-12, 1, out=scaled.data)
-    return scaled

@@ -28,6 +28,14 @@ class Genes:
     mean: Array
     scale: Array  # 1 / standard deviation
 
+    def most_dispersed(self, count: int) -> Array:
+        """The genes of highest variance over mean."""
+        return self.best(matrices.reciprocal(self.mean * self.scale**2), count)
+
+    def best(self, merit: Array, count: int) -> Array:
+        ranked = np.argsort(-merit, kind="stable")
+        return np.sort(ranked[self.scale[ranked] > 0][:count])
+
     def standardized(self, genes: Array, weights: Array) -> csc_array:
         """These genes over their deviation, clipped and weighted. Centring is left to the PCA."""
         chosen = matrices.scale_rows(self.values[:, genes], self.scale[genes])
@@ -64,12 +72,10 @@ def filter_genes(expression: csc_array, parameters: Parameters) -> Genes:
 def assemble(genes: Genes, parameters: Parameters, rng: np.random.Generator) -> Manifold:
     """Alternate between neighbours from weighted genes and weights from neighbours."""
     usable = genes.scale > 0
-    n_chosen = min(parameters.sam_genes, np.count_nonzero(usable))
     weights = usable.astype(np.float32)
-    merit = matrices.reciprocal(genes.mean * genes.scale**2)  # variance over mean
+    chosen = genes.most_dispersed(parameters.sam_genes)
     scores = None
     for _ in range(MAX_ROUNDS):
-        chosen = np.sort(np.argsort(-merit, kind="stable")[:n_chosen])
         scores = principal_components(
             genes.standardized(chosen, weights),
             parameters.sam_pcs,
@@ -80,6 +86,7 @@ def assemble(genes: Genes, parameters: Parameters, rng: np.random.Generator) -> 
         neighbors = own_neighbors(scores, _neighbor_count(len(scores), parameters))
         merit = _weigh(genes, neighbors, parameters)
         change, weights = np.sqrt(np.mean((merit - weights)[usable] ** 2)), merit
+        chosen = genes.best(weights, parameters.sam_genes)
         if change < TOLERANCE:
             break
     assert scores is not None

@@ -3,12 +3,11 @@
 from collections.abc import Iterable, Mapping
 from itertools import combinations
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import pandas as pd
 from anndata import AnnData
 
-from cellkin.core.threads import use_threads
 from cellkin.errors import InputError
 from cellkin.homology import frames
 from cellkin.homology.catalog import Catalog
@@ -19,6 +18,7 @@ from cellkin.io.atlas import name_columns
 from cellkin.io.output import check_outputs
 from cellkin.io.text import PathLike
 from cellkin.options import check_count, check_species
+from cellkin.tasks import use_scheduler
 
 Genes: TypeAlias = Mapping[str, Iterable[str] | pd.DataFrame | AnnData]
 
@@ -77,6 +77,7 @@ def search(
     engine: str = "builtin",
     evalue: float = DEFAULT_EVALUE,
     threads: int | None = None,
+    scheduler: Any = None,
     out: PathLike | None = None,
 ) -> pd.DataFrame:
     """Find homologs by searching every two species' sequences against each other.
@@ -91,6 +92,8 @@ def search(
         `"builtin"`, or `"diamond"`, `"mmseqs"` or `"blast"` from PATH.
     threads
         Threads to use; by default, one for each core.
+    scheduler
+        A Dask client, or its scheduler's address, to run blocks of the built-in search on.
     out
         A folder to keep the hit tables in. Those that are still valid there are reused.
 
@@ -107,7 +110,7 @@ def search(
     check_count(threads, "--threads")
     if out is not None:
         check_outputs([Path(out) / "tables"], [])
-    with use_threads(threads):
+    with use_scheduler(scheduler, threads):
         evidence = Evidence.read(species, ReadOptions(evalue), None, sequences, gene_map)
         catalogs = _catalogs(evidence, genes)
         evidence.search(list(combinations(species, 2)), engine, None if out is None else Path(out))

@@ -113,15 +113,17 @@ class Evidence:
                 catalogs[name].place(catalogs[name].fits(sequences.side))
 
     def unserved(self, pairs: Iterable[Pair]) -> list[Pair]:
-        """The pairs that no table is given for. Each needs both species' sequences."""
-        open_pairs = [p for p in pairs if not {EVERY_PAIR, frozenset(p)} & set(self.files)]
-        for a, b in open_pairs:
+        """The pairs that no table is given for."""
+        return [pair for pair in pairs if not {EVERY_PAIR, frozenset(pair)} & set(self.files)]
+
+    def check_served(self, pairs: Iterable[Pair]) -> None:
+        """Stop unless each pair has a table, or both species' sequences."""
+        for a, b in self.unserved(pairs):
             if missing := [name for name in (a, b) if name not in self.sequences]:
                 raise InputError(
                     f"There is no homology for {a!r} and {b!r}. Give --sequences {missing[0]}=FASTA, "
                     f"or --homology {a}:{b}=PATH, or --homology {a}:{b}=same if they are one species."
                 )
-        return open_pairs
 
     def search(self, pairs: list[Pair], engine: str, folder: Path | None) -> None:
         """Search these pairs. Their tables are kept in `folder`, if there is one."""

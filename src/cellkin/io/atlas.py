@@ -17,7 +17,7 @@ from cellkin.io import annotations, formats, text, values
 from cellkin.progress import log
 
 MIN_CELLS = 10
-CELLS_PER_BLOCK = 8192
+CELLS_PER_BLOCK = 2048
 MAX_DENSE_BLOCK = 50_000_000  # values
 MAX_CACHED = 30_000_000  # stored values: an atlas up to this size is read only once
 GENE_AXES = ("rows", "columns")
@@ -42,12 +42,15 @@ class Counts:
     ) -> None:
         self.choice, self.keep, self.genes, self.who = choice, keep, genes, who
         self.shape = int(keep.sum()), int(genes.max()) + 1
+        dense_step = max(1, MAX_DENSE_BLOCK // len(genes))
+        self.step = min(
+            CELLS_PER_BLOCK,
+            CELLS_PER_BLOCK if hasattr(choice.slot.matrix, "format") else dense_step,
+        )
 
     def blocks(self) -> Iterator[Block]:
-        matrix, done = self.choice.slot.matrix, 0
-        dense_step = max(1, MAX_DENSE_BLOCK // matrix.shape[1])
-        step = CELLS_PER_BLOCK if hasattr(matrix, "format") else min(dense_step, CELLS_PER_BLOCK)
-        for span in ranges(matrix.shape[0], step):
+        done = 0
+        for span in ranges(len(self.keep), self.step):
             if (keep := self.keep[span]).any():
                 block = self._clean(span, keep)
                 yield slice(done, done := done + block.shape[0]), block
@@ -79,14 +82,16 @@ class Expression:
         self.gene_totals = np.zeros(self.shape[1])
         self.row_sizes = np.zeros(self.shape[0], np.int64)
         held: list[Block] = []
+        n_values = 0
         digests = hashlib.sha256(), hashlib.sha256()  # apart, so that block size does not matter
         for span, block in counts.blocks():
             self.depths[span] = matrices.reduce_rows(np.add, block, np.float64)
-            self.gene_totals += block.sum(axis=0)
+            self.gene_totals += np.ones(block.shape[0], np.float32) @ block
             self.row_sizes[span] = np.diff(block.indptr)
             for digest, part in zip(digests, matrices.parts(block)[1:], strict=True):
                 digest.update(part.data)
-            held = [*held, (span, block)] if self.row_sizes.sum() <= MAX_CACHED else []
+            n_values += block.nnz
+            held = [*held, (span, block)] if n_values <= MAX_CACHED else []
         parts = (digests[0].digest(), digests[1].digest(), self.row_sizes.tobytes())
         self.checksum = hashlib.sha256(b"".join(parts)).hexdigest()
         self.filled = np.flatnonzero(self.depths)
@@ -97,6 +102,9 @@ class Expression:
             )
         self.total = float(np.median(self.depths[self.filled]))
         self._held = [(span, log_normalize(block, self.total)) for span, block in held]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_held": []}  # a worker reads the atlas itself
 
     def blocks(self) -> Iterator[Block]:
         yield from self._held or (
@@ -112,8 +120,15 @@ class Atlas:
     obs: pd.DataFrame
     var: pd.DataFrame
     counts: Counts
-    expression: Expression
     obsm: Mapping[str, Any]
+
+    @property
+    def expression(self) -> Expression:
+        """Reads all the counts on first use."""
+        # cached_property would make atlases wait for each other in Python 3.11.
+        if "_expression" not in vars(self):
+            vars(self)["_expression"] = Expression(self.counts)
+        return vars(self)["_expression"]
 
     def embedding(self, key: str) -> np.ndarray:
         """An entry of `obsm` that the user named."""
@@ -165,9 +180,7 @@ def read_atlas(
     log.info(
         "%s: %d cells, %d genes, %s from %s", who, *counts.shape, choice.kind.value, choice.name
     )
-    return Atlas(
-        who, obs[keep], var[~var.index.duplicated()], counts, Expression(counts), stored.obsm
-    )
+    return Atlas(who, obs[keep], var[~var.index.duplicated()], counts, stored.obsm)
 
 
 def _named(var: pd.DataFrame) -> pd.DataFrame:

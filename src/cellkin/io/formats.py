@@ -2,7 +2,8 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -33,6 +34,27 @@ class Slot:
 
     matrix: Any
     var: pd.DataFrame
+    origin: tuple[Path, str] | None = None  # the file and slot, if the matrix is still on disk
+
+    def __reduce__(self) -> tuple[Any, tuple]:
+        """Send a worker the path, and not the matrix."""
+        matrix = _Elsewhere(*self.origin) if self.origin else self.matrix
+        return Slot, (matrix, self.var, self.origin)
+
+
+@dataclass
+class _Elsewhere:
+    """A matrix that is opened on first use, so that only a worker needs to see its file."""
+
+    path: Path
+    name: str
+
+    @cached_property
+    def matrix(self) -> Any:
+        return by_rows(open_atlas(self.path).slots[self.name].matrix)
+
+    def __getitem__(self, rows: slice) -> Any:
+        return self.matrix[rows]
 
 
 @dataclass(frozen=True)
@@ -71,7 +93,7 @@ def _open_path(path: Path) -> Stored:
         if any((path / name).exists() for name in (".zgroup", "zarr.json")):
             import zarr
 
-            return _from_group(zarr.open_group(path, mode="r"))
+            return _from_group(zarr.open_group(path, mode="r"), path)
         return _from_anndata(_read_10x_folder(path))
     if path.suffix.lower() == ".loom":
         return _from_anndata(_read_loom(path))
@@ -88,7 +110,7 @@ def _open_path(path: Path) -> Stored:
 def _open_hdf5(path: Path) -> Stored:
     file = h5py.File(path, "r")
     if "encoding-type" in file.attrs:
-        return _from_group(file)
+        return _from_group(file, path)
     with file:
         if "obs" in file:
             return _from_anndata(_read_old_h5ad(path, file))
@@ -154,22 +176,20 @@ def _read_old_h5ad(path: Path, file: h5py.File) -> ad.AnnData:
 
 
 def _from_anndata(atlas: ad.AnnData) -> Stored:
-    if atlas.isbacked:
-        atlas = _backed_rows(atlas)
+    if atlas.isbacked and atlas.is_view:  # a view of a file cannot be sliced again by rows
+        atlas = atlas.to_memory()
     matrices = {**{name: atlas.layers[name] for name in atlas.layers if name}, "X": atlas.X}
     slots = {name: Slot(matrix, atlas.var) for name, matrix in matrices.items()}
     if atlas.raw is not None:
         slots["raw"] = Slot(atlas.raw.X, atlas.raw.var)
+    if atlas.isbacked:
+        for name in {"X", "raw"} & set(slots):
+            slots[name] = replace(slots[name], origin=(Path(atlas.filename).absolute(), name))
     present = {name: slot for name, slot in slots.items() if slot.matrix is not None}
     return Stored(atlas.obs.copy(), present, atlas.obsm)
 
 
-def _backed_rows(atlas: ad.AnnData) -> ad.AnnData:
-    # A view of a file cannot be sliced again by rows.
-    return atlas.to_memory() if atlas.is_view else atlas
-
-
-def _from_group(root: Any) -> Stored:
+def _from_group(root: Any, path: Path) -> Stored:
     var = ad.io.read_elem(root["var"])
     layers = root.get("layers", {})
     slots = {name: Slot(_on_disk(layers[name]), var) for name in layers}
@@ -177,6 +197,7 @@ def _from_group(root: Any) -> Stored:
         slots["X"] = Slot(_on_disk(root["X"]), var)
     if "raw" in root and root["raw"].attrs.get("encoding-type") != "null":
         slots["raw"] = Slot(_on_disk(root["raw/X"]), ad.io.read_elem(root["raw/var"]))
+    slots = {name: replace(slot, origin=(path.absolute(), name)) for name, slot in slots.items()}
     obsm = root.get("obsm", {})
     return Stored(ad.io.read_elem(root["obs"]), slots, {name: obsm[name] for name in obsm})
 
@@ -211,7 +232,7 @@ def read_rows(matrix: Any, rows: slice) -> sparse.csr_array:
     piece = matrix[rows]
     if not sparse.issparse(piece):
         piece = np.asarray(piece, np.float32)
-    block = sparse.csr_array(piece, dtype=np.float32, copy=True)
+    block = sparse.csr_array(piece, dtype=np.float32, copy=sparse.issparse(matrix))
     block.sum_duplicates()
     block.eliminate_zeros()
     return block

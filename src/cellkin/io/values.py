@@ -36,6 +36,7 @@ class Choice:
     slot: Slot
     kind: Kind
     log_base: float | None = None
+    values_per_cell: float = 0
 
 
 def choose_slot(slots: dict[str, Slot], layer: str | None, values: str | None, who: str) -> Choice:
@@ -87,7 +88,7 @@ def _inspect(name: str, slot: Slot, declared: str | None) -> Choice:
     n_rows = slot.matrix.shape[0]
     spans = _spread_spans(n_rows)
     sample = csr_array(vstack([read_rows(slot.matrix, span) for span in spans]))
-    return Choice(name, slot, *classify(sample, declared))
+    return Choice(name, slot, *classify(sample, declared), sample.nnz / sample.shape[0])
 
 
 def _spread_spans(n_rows: int) -> list[slice]:

@@ -27,7 +27,7 @@ def type_order(mapping: Mapping) -> dict[str, np.ndarray]:
             order[name] = np.lexsort((-scores.max(axis=1), scores.argmax(axis=1), unmatched))
         else:
             # Types that share a partner come together.
-            linked = csr_matrix(scores >= MIN_MATCH_SCORE / 2)
+            linked = csr_matrix(scores >= MIN_MATCH_SCORE)
             together = reverse_cuthill_mckee(linked @ linked.T)[::-1]
             order[name] = together[np.argsort(unmatched[together], kind="stable")]
     return order

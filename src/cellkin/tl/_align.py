@@ -2,28 +2,28 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import anndata as ad
-import numpy as np
 import pandas as pd
 
 from cellkin import keys
-from cellkin.core.alignment import align_pair
-from cellkin.core.atlas import Prepared, prepare
-from cellkin.core.layout import umap
-from cellkin.core.parameters import Parameters
-from cellkin.core.threads import map_threads, use_threads
-from cellkin.errors import InputError, unknown
+from cellkin.core.threads import map_threads
+from cellkin.errors import unknown
 from cellkin.homology.engines import check_engine
 from cellkin.homology.files import DEFAULT_EVALUE, ReadOptions
 from cellkin.homology.sources import Evidence, Homology
 from cellkin.io import output, result
+from cellkin.io.cache import Cache
 from cellkin.io.formats import Source
 from cellkin.io.text import PathLike
 from cellkin.options import PerSpecies, Seed, check_count, check_species, parameters_of, seed_of
 from cellkin.progress import stage
+from cellkin.tasks import use_scheduler
 from cellkin.tl import inputs
-from cellkin.tl.assembly import add_null, assemble
+from cellkin.tl.assembly import Assembly
+from cellkin.tl.jobs import Jobs
+from cellkin.tl.memory import check_memory
 
 
 def align(
@@ -32,10 +32,10 @@ def align(
     *,
     sequences: Mapping[str, PathLike] | None = None,
     engine: str = "builtin",
+    evalue: float = DEFAULT_EVALUE,
     gene_map: Mapping[str, PathLike | pd.DataFrame] | None = None,
     eggnog_level: str | None = None,
     weight_column: str | None = None,
-    evalue: float = DEFAULT_EVALUE,
     labels: PerSpecies[str] = None,
     batch: PerSpecies[str] = None,
     embedding: PerSpecies[str] = None,
@@ -51,29 +51,103 @@ def align(
     resolution: float | None = None,
     neighborhoods: PerSpecies[str] = None,
     reference: str | None = None,
+    sample_size: int | None = None,
     graph_only: bool = False,
     rng: Seed = 0,
     threads: int | None = None,
+    scheduler: Any = None,
     out: PathLike | None = None,
     cache: PathLike | None = None,
 ) -> ad.AnnData:
-    """Map the cells of two or more species onto each other."""
+    """Map the cells of two or more species onto each other.
+
+    An option about an atlas takes one value for all species, or a dict by species.
+
+    Parameters
+    ----------
+    atlases
+        Each species' AnnData or file. They are never changed.
+    homology
+        A table from `ck.homology`, a file or folder, a list of them, or `"same"`. A dict gives them
+        by pair, such as `("human", "mouse")`, with the key `None` for every other pair.
+    sequences
+        Each species' FASTA file. Pairs without homology are searched; for the others, the headers
+        translate the tables' ids.
+    engine, evalue, gene_map, eggnog_level, weight_column
+        As for `ck.homology.search` and `ck.homology.read`.
+    labels
+        The column of cell types that analyses use by default. It never shapes the graph.
+    batch
+        A column of batches to correct for.
+    embedding
+        An entry of `obsm`, from which each cell's neighbours in its own atlas are taken.
+    layer
+        `"X"`, `"raw"` or a layer. By default, the slot that holds counts.
+    values
+        `"counts"` or `"log"`, where the values do not make that clear.
+    obs
+        A table of cell annotations to join.
+    subset
+        One or more `"COLUMN:VALUE"`. A cell is kept if it has one of the values of each column.
+    genes_in
+        `"rows"` or `"columns"`, for a text table whose names do not tell.
+    preset
+        `"default"`, or `"paper"` for SAMap as published.
+    features
+        Gene weights from `"sam"`, the default, or `"triku"`.
+    k
+        Edges from each cell to each other species; 20 by default.
+    iterations
+        Rounds of alignment; 3 by default.
+    resolution
+        Of the Leiden clusters that cap the neighbourhoods; 3 by default.
+    neighborhoods
+        A column of clusters that cap the neighbourhoods instead.
+    reference
+        A species. The others are aligned to it, and not to each other.
+    sample_size
+        A larger atlas is aligned through a sample of this many cells; 10,000 by default.
+    graph_only
+        Leave out the UMAP and the null.
+    rng
+        Seed or generator.
+    threads
+        Threads to use; by default, one for each core.
+    scheduler
+        A Dask client, or its scheduler's address.
+    out
+        An h5ad file to stream the result to. It is then returned backed.
+    cache
+        A folder in which searches, prepared atlases and pairs are kept for the next run.
+
+    Returns
+    -------
+    One AnnData of all cells and genes, with the stitched graph in `obsp["connectivities"]`.
+    """
     names = check_species(atlases, "atlases")
     parameters = parameters_of(
-        preset, features=features, k=k, iterations=iterations, resolution=resolution
+        preset,
+        features=features,
+        k=k,
+        iterations=iterations,
+        resolution=resolution,
+        sample_size=sample_size,
     )
     seed = seed_of(rng)
     check_count(threads, "--threads")
     check_engine(engine)
     if reference not in (None, *names):
         raise unknown("species", reference, names, "the atlases")
-    if out is not None:
-        output.check_outputs([Path(out)], [atlases, homology, sequences, gene_map, obs])
-    with use_threads(threads):
+    target, folder = (None if path is None else Path(path).expanduser() for path in (out, cache))
+    if target is not None:
+        output.check_outputs([target], [atlases, homology, sequences, gene_map, obs])
+    kept = Cache(folder and folder / ".cache")
+
+    with use_scheduler(scheduler, threads):
         with stage("Reading inputs"):
             options = ReadOptions(evalue, eggnog_level, weight_column)
             evidence = Evidence.read(names, options, homology, sequences, gene_map)
-            species = inputs.read_species(
+            species = inputs.open_species(
                 atlases,
                 evidence,
                 labels=labels,
@@ -86,39 +160,36 @@ def align(
                 genes_in=genes_in,
                 neighborhoods=neighborhoods,
             )
-        with stage("Linking genes"):
-            folder = None if cache is None else Path(cache)
-            graphs = inputs.gene_graphs(
-                evidence, species, inputs.pairs_to_align(species, reference), engine, folder
+            evidence.check_served(pairs := inputs.pairs_among(names, reference))
+            check_memory(
+                [one.atlas.counts for one in species.values()],
+                len(pairs),
+                parameters,
+                target is not None,
             )
+            expression = map_threads(lambda one: one.atlas.expression, species.values())
+        with stage("Linking genes"):
+            graphs = inputs.gene_graphs(evidence, species, reference, engine, folder)
+        jobs = Jobs(species, parameters, seed, kept)
         with stage("Preparing atlases"):
-            ready = map_threads(lambda one: _prepare(one, parameters, seed), species.values())
-            prepared = dict(zip(names, ready, strict=True))
+            prepared, placed = jobs.prepare()
         with stage("Aligning"):
-            aligned = {
-                (a, b): align_pair(prepared[a], prepared[b], graph, parameters)
-                for (a, b), graph in graphs.items()
-            }
+            assembly = Assembly(
+                species, prepared, placed, graphs, jobs.align(prepared, graphs), parameters
+            )
         with stage("Stitching"):
-            joint = assemble(species, prepared, graphs, aligned, parameters)
+            joint = assembly.result()
             joint.uns[keys.RUN]["parameters"] |= {"preset": preset, "seed": seed, "evalue": evalue}
         if not graph_only:
             with stage("Null"):
-                add_null(joint, prepared, graphs, seed)
+                assembly.add_null(joint, seed)
             with stage("UMAP"):
-                joint.obsm[keys.UMAP] = umap(joint.obsp[keys.GRAPH], np.random.default_rng(seed))
-    expression = [one.atlas.expression for one in species.values()]
-    if out is None:
+                assembly.add_umap(joint, seed)
+    kept.prune()
+    if target is None:
         joint.X = result.joint_expression(expression)
         return joint
     with stage("Writing the result"):
-        result.write_result(joint, expression, Path(out))
-    return result.open_result(out)
-
-
-def _prepare(one: inputs.Species, parameters: Parameters, seed: int) -> Prepared:
-    expression = one.atlas.expression
-    try:
-        return prepare(expression, expression.filled, parameters, seed, one.hints)
-    except InputError as error:
-        raise InputError(f"In {one.atlas.who}: {error}") from error
+        result.write_result(joint, expression, target)
+    del joint, assembly, prepared, placed  # makes room for reading it back
+    return result.open_result(target)

@@ -10,8 +10,8 @@ from cellkin.tl.scores import both_ways, verdicts
 def matches(joint: Joint, labels: Labels = None) -> pd.DataFrame:
     """Give a verdict for every type against every other species.
 
-    Two types match when their score is at least 0.2 and its q-value is under 0.01. A type has
-    several matches when it sends another at least a third of what it sends to its strongest.
+    `type_scores` says which types match. A type has several matches when it sends another at
+    least a third of what it sends to its strongest.
 
     Parameters
     ----------

@@ -35,10 +35,10 @@ class Species:
     hints: Hints
 
 
-def read_species(
+def open_species(
     atlases: Mapping[str, Source], evidence: Evidence, **options: Any
 ) -> dict[str, Species]:
-    """Read every atlas. Each option is one value for all species, or a mapping by species."""
+    """Open every atlas. Each option is one value for all species, or a mapping by species."""
     spelt = {key: per_species(value, list(atlases), key) for key, value in options.items()}
 
     def read(name: str) -> Species:
@@ -84,16 +84,14 @@ def _check_labels(species: Mapping[str, Species]) -> None:
             )
 
 
-def pairs_to_align(species: Mapping[str, Species], reference: str | None) -> list[Pair]:
-    """The pairs, ordered by content so that neither names nor order change any rounding."""
-    ordered = sorted(species, key=lambda name: species[name].atlas.expression.checksum)
-    return [pair for pair in combinations(ordered, 2) if reference in (None, *pair)]
+def pairs_among(names: list[str], reference: str | None) -> list[Pair]:
+    return [pair for pair in combinations(names, 2) if reference in (None, *pair)]
 
 
 def gene_graphs(
     evidence: Evidence,
     species: Mapping[str, Species],
-    pairs: list[Pair],
+    reference: str | None,
     engine: str,
     cache: Path | None,
 ) -> dict[Pair, csr_array]:
@@ -106,6 +104,10 @@ def gene_graphs(
     def graph(a: str, b: str) -> csr_array:
         return _graph(evidence.settle((catalogs[a], catalogs[b]), catalogs), species[a], species[b])
 
+    # Pairs are ordered by content, so that neither names nor order change any rounding.
+    pairs = pairs_among(
+        sorted(species, key=lambda name: species[name].atlas.expression.checksum), reference
+    )
     to_search = evidence.unserved(pairs)
     evidence.check_sequences(catalogs)
     # Tables come first, so that a fault in one shows before any search starts.

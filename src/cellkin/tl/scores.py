@@ -8,7 +8,7 @@ from cellkin.tl.mapping import Joint, Labels, Mapping, Types, as_mapping, rememb
 from cellkin.tl.significance import MAX_Q, has_null, likeness
 
 MIN_TESTED_SCORE = 0.01
-MIN_MATCH_SCORE = 0.2
+MIN_MATCH_SCORE, SHARE_OF_GOOD_SCORE = 0.1, 1 / 3
 MIN_SHARE_OF_BEST = 1 / 3
 ONE, SEVERAL, NONE = "one match", "several", "no counterpart"
 
@@ -27,8 +27,10 @@ def type_scores(joint: Joint, labels: Labels = None) -> pd.DataFrame:
     Returns
     -------
     A row for each pair: `species_a`, `type_a`, `species_b`, `type_b`; `score_ab`, the mean edge
-    weight from a cell of A into B over k; `score_ba`; `score`, the larger; and `z_score`,
-    `p_value` and `q_value` against shuffled homology, which are NaN after `graph_only`.
+    weight from a cell of A into B over k; `score_ba`; `score`, the larger; `z_score`,
+    `p_value` and `q_value` against shuffled homology, which are NaN after `graph_only`; and
+    `match`. Two types match when their q-value is under 0.01, and their score is at least 0.1 and
+    at least a third of the upper quartile of the types' best scores.
     """
     return score_table(as_mapping(joint, labels))
 
@@ -56,24 +58,22 @@ def pair_scores(mapping: Mapping, a: Types, b: Types) -> pd.DataFrame:
             "score_ba": back,
         }
     )
-    if not has_null(mapping):
-        return table.assign(z_score=np.nan, p_value=np.nan, q_value=np.nan)
-    alike = likeness(mapping, a, b)
-    # Related types are alike too. Where next to no edge joins them, there is no score to support.
-    p_values = np.where(table["score"] >= MIN_TESTED_SCORE, alike.p_values.ravel(), 1)
-    return table.assign(
-        z_score=alike.z_scores.ravel(), p_value=p_values, q_value=false_discovery_rates(p_values)
-    )
+    table[["z_score", "p_value", "q_value"]] = np.nan
+    if has_null(mapping):
+        alike = likeness(mapping, a, b)
+        # Related types are alike too. Where next to no edge joins them, no score needs support.
+        p_values = np.where(table["score"] >= MIN_TESTED_SCORE, alike.p_values.ravel(), 1)
+        table["z_score"], table["p_value"] = alike.z_scores.ravel(), p_values
+        table["q_value"] = false_discovery_rates(p_values)
+    # Finer labels and more distant species lower every score, so the bar follows the good ones.
+    best = [table.groupby(end)["score"].max() for end in ("type_a", "type_b")]
+    bar = max(MIN_MATCH_SCORE, SHARE_OF_GOOD_SCORE * np.quantile(np.concatenate(best), 0.75))
+    return table.assign(match=(table["score"] >= bar) & ~(table["q_value"] >= MAX_Q))
 
 
 def _directed_scores(mapping: Mapping, source: Types, target: Types) -> np.ndarray:
     votes = mapping.edges(source.species, target.species) @ target.membership
     return (source.averaging @ votes).toarray().astype(float) / mapping.k
-
-
-def is_match(scores: pd.DataFrame) -> pd.Series:
-    """Which pairs of types match. Without a null, the score alone decides."""
-    return (scores["score"] >= MIN_MATCH_SCORE) & ~(scores["q_value"] >= MAX_Q)
 
 
 def both_ways(scores: pd.DataFrame) -> pd.DataFrame:
@@ -88,7 +88,7 @@ def both_ways(scores: pd.DataFrame) -> pd.DataFrame:
 
 def matched_pairs(mapping: Mapping) -> pd.DataFrame:
     scores = score_table(mapping)
-    return scores[is_match(scores)]
+    return scores[scores["match"]]
 
 
 def score_matrix(mapping: Mapping, a: str, b: str) -> np.ndarray:
@@ -103,7 +103,7 @@ def score_matrix(mapping: Mapping, a: str, b: str) -> np.ndarray:
 def verdicts(mapping: Mapping) -> pd.DataFrame:
     """A row for each type and other species. `matches` describes the columns."""
     scores = score_table(mapping)
-    ranked = both_ways(scores.assign(match=is_match(scores)))
+    ranked = both_ways(scores)
     # A few stray cells that map to a large type give it no second counterpart.
     outward = ranked["score_ab"] * ranked["match"]
     most = outward.groupby([ranked[end] for end in ("species_a", "type_a", "species_b")]).transform(

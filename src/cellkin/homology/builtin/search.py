@@ -12,6 +12,7 @@ from cellkin.homology.builtin.proteins import Proteins
 from cellkin.homology.builtin.statistics import bit_scores, evalues
 from cellkin.homology.fasta import Sequences
 from cellkin.homology.links import best_per_pair
+from cellkin.tasks import run_tasks
 
 LETTERS_PER_BLOCK = 16_000_000
 MIN_BITS = 20
@@ -23,8 +24,10 @@ def search_pair(a: Sequences, b: Sequences, evalue: float) -> tuple[pd.DataFrame
     """Hits from `a` to `b` and back. Local scores are symmetric, so one pass gives both."""
     (first, first_owner), (second, second_owner) = a.proteins, b.proteins
     found = [pd.DataFrame({"a": [], "b": [], "bit_score": []}).astype({"a": int, "b": int})]
-    for rows, columns in product(_blocks(first), _blocks(second)):
-        here, there, bits = search_block(first[rows], second[columns])
+    spans = _blocks(first), _blocks(second)
+    blocks = [first[rows] for rows in spans[0]], [second[columns] for columns in spans[1]]
+    results = run_tasks(search_block, list(product(*blocks)))
+    for (rows, columns), (here, there, bits) in zip(product(*spans), results, strict=True):
         owners = {"a": first_owner[rows][here], "b": second_owner[columns][there]}
         found.append(pd.DataFrame({**owners, "bit_score": bits.round(1)}))
     forward = best_per_pair(pd.concat(found))

@@ -1,0 +1,60 @@
+"""Carrying what was learnt on a sample over to every cell of its atlas."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from cellkin.core import matrices
+from cellkin.core.matrices import Array
+from cellkin.core.mutual import heaviest_of_product, with_totals
+from cellkin.core.neighbors import directions, nearest, own_neighbors
+
+VOTERS = 8
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where an atlas's cells lie among those of its sample. A sampled cell stands for itself."""
+
+    cells: Array  # the rows of the atlas that have any counts
+    sampled: Array  # the sample's places among those
+    voters: csr_array  # cells by sample, nearest first, summing to 1
+    neighbors: Array  # among all the cells
+
+    @classmethod
+    def whole(cls, cells: Array, neighbors: Array) -> "Placement":
+        """For a sample that is the whole atlas."""
+        places = np.arange(len(cells), dtype=np.int32)
+        return cls(cells, places, matrices.graph_of(places[:, None], 1.0, len(cells)), neighbors)
+
+    @classmethod
+    def by_coordinates(
+        cls, cells: Array, sample: Array, coordinates: Array, by_angle: bool, k: int, seed: int
+    ) -> "Placement":
+        sampled = np.searchsorted(cells, sample).astype(np.int32)
+        coordinates = coordinates - coordinates[sampled].mean(axis=0)
+        vectors = directions(coordinates, by_angle)
+        closest = nearest(vectors, vectors[sampled], VOTERS).cells
+        weights = np.tile(1 / np.arange(2, closest.shape[1] + 2, dtype=np.float32), (len(cells), 1))
+        closest[sampled, 0], weights[sampled, 1:] = np.arange(len(sampled)), 0
+        voters = matrices.normalize_rows(matrices.graph_of(closest, weights, len(sampled)))
+        return cls(cells, sampled, voters, own_neighbors(coordinates, k, by_angle, seed))
+
+    def values(self, of_sample: Array) -> Array:
+        """Rows of numbers, averaged over each cell's voters."""
+        return matrices.multiply(self.voters, of_sample)
+
+    def labels(self, of_sample: Array) -> Array:
+        return of_sample[self.voters.indices[self.voters.indptr[:-1]]]
+
+    def edges(self, of_sample: csr_array, other: "Placement", k: int) -> csr_array:
+        """Each cell's edges into another species, which end on that species' sample."""
+        edges = of_sample
+        if len(self.sampled) < len(self.cells):
+            totals = self.voters @ matrices.reduce_rows(np.add, of_sample)
+            edges = with_totals(heaviest_of_product(self.voters, of_sample, k), totals)
+        return csr_array(
+            (edges.data, other.sampled[edges.indices], edges.indptr),
+            (len(self.cells), len(other.cells)),
+        )

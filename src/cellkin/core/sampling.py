@@ -1,0 +1,50 @@
+"""A sample of a large atlas in which rare types are not lost."""
+
+import numpy as np
+
+from cellkin.core import matrices, sam
+from cellkin.core.expression import Rows, project, take
+from cellkin.core.matrices import Array
+from cellkin.core.neighbors import k_means, nearest
+from cellkin.core.parameters import Parameters
+from cellkin.core.pca import principal_components
+
+PCS = 50
+CELLS_FOR_CENTRES = 100_000
+CELLS_PER_CLUSTER = 50  # in the sample
+
+
+def draw_sample(
+    source: Rows, cells: Array, parameters: Parameters, rng: np.random.Generator
+) -> Array:
+    """Choose ascending `cells`: all if they are few, or else about equally from many clusters."""
+    size = parameters.sample_size
+    if len(cells) <= size:
+        return cells
+    genes = sam.filter_genes(
+        take(source, np.sort(rng.choice(cells, size, replace=False))).tocsc(), parameters
+    )
+    chosen = genes.most_dispersed(parameters.sam_genes)
+    pcs = principal_components(
+        genes.standardized(chosen, np.ones_like(genes.scale)), PCS, rng, steps=sam.COLD_STEPS
+    )
+    projection = np.zeros((len(genes.scale), pcs.loadings.shape[1]), np.float32)
+    projection[chosen] = pcs.loadings * genes.scale[chosen, None]
+    coordinates = project(source, projection)[cells]
+    vectors = matrices.unit_rows(coordinates - coordinates.mean(axis=0))
+
+    some = vectors[rng.permutation(len(vectors))[:CELLS_FOR_CENTRES]]
+    centres = k_means(some, _far_apart(some, max(2, size // CELLS_PER_CLUSTER)), steps=2)
+    clusters = nearest(vectors, centres, 1).cells[:, 0]
+    # Half of a cell's chance is equal for all cells, and half is equal for all clusters.
+    chances = 1 / len(cells) + 1 / (len(centres) * np.bincount(clusters)[clusters])
+    return np.sort(rng.choice(cells, size, replace=False, p=chances / chances.sum()))
+
+
+def _far_apart(vectors: Array, count: int) -> Array:
+    """Each time, take the vector farthest from those taken. Any distinct type gets one."""
+    taken, closest = [0], vectors @ vectors[0]
+    for _ in range(count - 1):
+        taken.append(int(np.argmin(closest)))
+        closest = np.maximum(closest, vectors @ vectors[taken[-1]])
+    return vectors[taken]

@@ -53,7 +53,9 @@ class Placement:
         edges = of_sample
         if len(self.sampled) < len(self.cells):
             totals = self.voters @ matrices.reduce_rows(np.add, of_sample)
-            edges = with_totals(heaviest_of_product(self.voters, of_sample, k), totals)
+            # Each voter has an equal say, or a firmly aligned type would draw in its neighbours.
+            ends = heaviest_of_product(self.voters, matrices.normalize_rows(of_sample), k)
+            edges = with_totals(ends, totals)
         return csr_array(
             (edges.data, other.sampled[edges.indices], edges.indptr),
             (len(self.cells), len(other.cells)),

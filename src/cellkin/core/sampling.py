@@ -11,7 +11,7 @@ from cellkin.core.pca import principal_components
 
 PCS = 50
 CELLS_FOR_CENTRES = 100_000
-CELLS_PER_CLUSTER = 50  # in the sample
+CELLS_PER_CLUSTER = 12  # in the sample
 
 
 def draw_sample(
@@ -36,9 +36,11 @@ def draw_sample(
     some = vectors[rng.permutation(len(vectors))[:CELLS_FOR_CENTRES]]
     centres = k_means(some, _far_apart(some, max(2, size // CELLS_PER_CLUSTER)), steps=2)
     clusters = nearest(vectors, centres, 1).cells[:, 0]
-    # Half of a cell's chance is equal for all cells, and half is equal for all clusters.
-    chances = 1 / len(cells) + 1 / (len(centres) * np.bincount(clusters)[clusters])
-    return np.sort(rng.choice(cells, size, replace=False, p=chances / chances.sum()))
+    # The clusters take turns to give a cell, so small ones are taken whole.
+    shuffled = rng.permutation(len(cells))
+    by_cluster = shuffled[np.argsort(clusters[shuffled], kind="stable")]
+    turn = np.arange(len(cells)) - np.searchsorted(clusters[by_cluster], clusters[by_cluster])
+    return np.sort(cells[by_cluster[np.argsort(turn, kind="stable")[:size]]])
 
 
 def _far_apart(vectors: Array, count: int) -> Array:

@@ -96,4 +96,8 @@ def _with_header_fields(side: Side, table: Path) -> Side:
         if "id" not in fields:
             raise InputError(f"{path} has no column 'id'.")
         names = names[["id"]].merge(fields.drop_duplicates("id"), how="left").fillna("")
-    return Side(unquote(side.label), names.loc[:, (names != "").any()], side.source)
+    return Side(
+        unquote(side.label),
+        names.loc[:, (names != "").any() | (names.columns == "id")],
+        side.source,
+    )

@@ -115,6 +115,8 @@ def mgi_members(table: pd.DataFrame, path: Path) -> list[Members]:
     id_columns = [
         name for name in ("Symbol", "EntrezGene ID", "Mouse MGI ID", "HGNC ID") if name in table
     ]
+    if not id_columns:
+        raise InputError(f"{path} has MGI's groups, but no column 'Symbol'.")
     found = []
     for species, rows in table[table[key] != ""].groupby(MGI_SPECIES, sort=False):
         names = rows[id_columns].reset_index(drop=True)

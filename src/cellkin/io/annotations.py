@@ -7,7 +7,7 @@ from cellkin.errors import InputError, examples, unknown
 from cellkin.io import text
 from cellkin.progress import log
 
-MAX_LABELS = 5_000
+MAX_LABELS = 10_000
 
 
 def column(obs: pd.DataFrame, name: str, where: str) -> pd.Series:
@@ -69,9 +69,9 @@ def join_table(obs: pd.DataFrame, source: text.PathLike | pd.DataFrame, who: str
         raise InputError(f"{name} has differing rows for the same cell: {examples(repeated)}.")
     log.info("%s: the table annotates %d of %d cells", who, overlap[key], len(obs))
     joined = obs.copy()
+    decimal = "," if not given and text.layout(source).delimiter == ";" else "."
     for label, values in table.items():
-        typed = values if given else _typed(values)
-        joined[label] = typed.reindex(obs.index).array
+        joined[label] = (values if given else _typed(values, decimal)).reindex(obs.index).array
     return joined
 
 
@@ -83,10 +83,10 @@ def _read_annotations(path: text.PathLike) -> pd.DataFrame:
     return body.set_axis(text.column_names(header), axis=1)
 
 
-def _typed(values: pd.Series) -> pd.Series:
+def _typed(values: pd.Series, decimal: str) -> pd.Series:
     """Numbers as numbers, unless that would change a label such as `007` or merge `1.1` and `1.10`."""
     values = values.mask(values.isin(["", "NA"]))
-    numbers = pd.to_numeric(values, errors="coerce")
+    numbers = pd.to_numeric(values.str.replace(decimal, "."), errors="coerce")
     lossless = numbers.count() == values.count() and numbers.nunique() == values.nunique()
     return numbers if lossless and not values.str.match(r"0\d", na=False).any() else values
 

@@ -64,8 +64,7 @@ class Counts:
                 f"{self.who} has {problem.value} in {self.choice.name}, among cells {span.start + 1} "
                 f"to {span.stop}. Give the raw counts, or name their slot with --layer."
             )
-        if self.choice.log_base:
-            block = values.undo_log(block, self.choice.log_base)
+        block = values.as_counts(block, self.choice)
         if self.shape[1] < len(self.genes):
             merged = block.data, self.genes[block.indices].astype(np.int32), block.indptr
             block = csr_array(merged, shape=(block.shape[0], self.shape[1]))

@@ -1,5 +1,8 @@
 """Saving a result as plain h5ad, and opening it again."""
 
+import errno
+import shutil
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -16,6 +19,8 @@ from cellkin.io.atlas import Expression
 from cellkin.io.output import staged
 
 Result: TypeAlias = ad.AnnData | text.PathLike
+
+SPARE_BYTES = 20_000_000
 
 
 def _fill(parts: Sequence[Expression], data: Any, indices: Any) -> None:
@@ -45,6 +50,10 @@ def joint_expression(parts: Sequence[Expression]) -> csr_matrix:
 def write_result(joint: ad.AnnData, parts: Sequence[Expression], path: Path) -> None:
     """Write a result that has no `X` yet, and stream its `X` in."""
     with staged(path.parent) as scratch:
+        _check_room(
+            scratch / path.name,
+            sys.getsizeof(joint) + 12 * sum(int(part.row_sizes.sum()) for part in parts),
+        )
         # R's readers cannot open nullable strings.
         with ad.settings.override(allow_write_nullable_strings=False):
             joint.write_h5ad(scratch / path.name, convert_strings_to_categoricals=False)
@@ -57,6 +66,19 @@ def write_result(joint: ad.AnnData, parts: Sequence[Expression], path: Path) -> 
             group["indptr"] = pointers = _pointers(parts)
             data = group.create_dataset("data", (int(pointers[-1]),), np.float32)
             _fill(parts, data, group.create_dataset("indices", data.shape, pointers.dtype))
+
+
+def _check_room(path: Path, size: int) -> None:
+    """HDF5 can crash the process when a write fails, so the want of room is found beforehand."""
+    size += SPARE_BYTES
+    if shutil.disk_usage(path.parent).free < size:
+        raise OSError(
+            errno.ENOSPC,
+            f"No room for the {size / 1e9:.2f} GB that the result may take",
+            str(path.parents[1]),
+        )
+    with path.open("wb") as handle:
+        handle.truncate(size)  # meets any limit on a file's size
 
 
 def open_result(source: Result) -> ad.AnnData:

@@ -132,6 +132,8 @@ def read_cells(path: PathLike) -> pd.DataFrame:
         table = pd.read_csv(handle, names=range(found.width), dtype=str, **csv_options(found))
     table = table.fillna("").apply(lambda column: column.str.strip())
     filled = table != ""
+    if not filled.any(axis=None):
+        raise InputError(f"{path} holds no table. Check that its quotes are closed.")
     return table.loc[filled.any(axis=1), filled.any(axis=0)].reset_index(drop=True)
 
 

@@ -36,6 +36,7 @@ class Choice:
     slot: Slot
     kind: Kind
     log_base: float | None = None
+    scaled_counts: bool = False  # each cell is whole counts times a factor
     values_per_cell: float = 0
 
 
@@ -88,7 +89,11 @@ def _inspect(name: str, slot: Slot, declared: str | None) -> Choice:
     n_rows = slot.matrix.shape[0]
     spans = _spread_spans(n_rows)
     sample = csr_array(vstack([read_rows(slot.matrix, span) for span in spans]))
-    return Choice(name, slot, *classify(sample, declared), sample.nnz / sample.shape[0])
+    kind, base = classify(sample, declared)
+    scaled = kind in (Kind.FRACTIONAL, Kind.LOG) and _in_whole_steps(
+        undo_log(sample, base) if base else sample
+    )
+    return Choice(name, slot, kind, base, scaled, sample.nnz / sample.shape[0])
 
 
 def _spread_spans(n_rows: int) -> list[slice]:
@@ -116,6 +121,8 @@ def classify(sample: csr_array, declared: str | None = None) -> tuple[Kind, floa
         return Kind.WHOLE, None
     if declared == "counts" or not small:
         return (Kind.UNCLEAR if declared == "log" else Kind.FRACTIONAL), None
+    if declared is None and _equal_totals(sample, 1e-5):
+        return Kind.FRACTIONAL, None
     for base in LOG_BASES:
         if _looks_normalized(undo_log(sample, base)):
             return Kind.LOG, base
@@ -130,10 +137,31 @@ def undo_log(block: csr_array, base: float) -> csr_array:
 
 
 def _looks_normalized(rows: csr_array) -> bool:
-    """Whether rows have equal totals, or are whole multiples of their smallest value."""
+    return _equal_totals(rows, 2e-3) or _in_whole_steps(rows)
+
+
+def _equal_totals(rows: csr_array, tolerance: float) -> bool:
     totals = matrices.reduce_rows(np.add, rows, np.float64)
-    if np.ptp(totals) < 2e-3 * totals.mean():
-        return True
-    ratios = matrices.scale_rows(rows, 1 / matrices.reduce_rows(np.minimum, rows)).data
+    return bool(np.ptp(totals) < tolerance * totals.mean())
+
+
+def _in_whole_steps(rows: csr_array) -> bool:
+    """Whether rows are whole multiples of their smallest value, as scaled counts are."""
+    ratios = _over_smallest(rows).data
     ratios = ratios[(ratios > 1.001) & (ratios < 50)]
     return bool(ratios.size and np.mean(np.abs(ratios - np.rint(ratios)) < 0.01) > 0.8)
+
+
+def _over_smallest(rows: csr_array) -> csr_array:
+    return matrices.scale_rows(rows, matrices.reciprocal(matrices.reduce_rows(np.minimum, rows)))
+
+
+def as_counts(block: csr_array, choice: Choice) -> csr_array:
+    """Undo the log, and the scaling too where it shows: what counts as expressed depends on it."""
+    if choice.log_base:
+        block = undo_log(block, choice.log_base)
+    if choice.scaled_counts:
+        block = _over_smallest(block)
+        whole = np.rint(block.data)
+        np.copyto(block.data, whole, where=np.abs(block.data - whole) < 1e-3 * whole)
+    return block

@@ -185,6 +185,9 @@ def test_gene_map_collapses_isoforms_by_best_score(read, tmp_path, gene_map):
     (tmp_path / "map").write_text(gene_map)
     hits = blast(("p1", "Ins1", 0, 60), ("p2", "Ins1", 0, 80), ("p3", "Gcg", 0, 70))
     found = read({"hits": hits}, gene_map={"human": tmp_path / "map"})
+    assert found.equals(
+        read({"hits": hits}, gene_map={"human": [("p1", "INS"), ("p2", "INS"), ("p3", "GCG")]})
+    )
     assert found[["gene_a", "bit_score"]].to_numpy().tolist() == [["INS", 80], ["GCG", 70]]
 
 

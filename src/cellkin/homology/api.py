@@ -13,7 +13,8 @@ from cellkin.homology import frames
 from cellkin.homology.catalog import Catalog
 from cellkin.homology.engines import check_engine
 from cellkin.homology.files import DEFAULT_EVALUE, ReadOptions
-from cellkin.homology.sources import Evidence, Homology, Source
+from cellkin.homology.gene_maps import GeneMap
+from cellkin.homology.sources import Evidence, Homology
 from cellkin.io.atlas import name_columns
 from cellkin.io.output import check_outputs
 from cellkin.io.text import PathLike
@@ -28,7 +29,7 @@ def read(
     *,
     genes: Genes | None = None,
     sequences: Mapping[str, PathLike] | None = None,
-    gene_map: Mapping[str, Source] | None = None,
+    gene_map: Mapping[str, GeneMap] | None = None,
     evalue: float = DEFAULT_EVALUE,
     eggnog_level: str | None = None,
     weight_column: str | None = None,
@@ -73,7 +74,7 @@ def search(
     sequences: Mapping[str, PathLike],
     *,
     genes: Genes | None = None,
-    gene_map: Mapping[str, Source] | None = None,
+    gene_map: Mapping[str, GeneMap] | None = None,
     engine: str = "builtin",
     evalue: float = DEFAULT_EVALUE,
     threads: int | None = None,

@@ -1,12 +1,17 @@
 """Tables that translate ids to genes: two or more columns, GTF or GFF3."""
 
+import os
 import re
+from collections.abc import Iterable
+from typing import TypeAlias
 from urllib.parse import unquote
 
 import pandas as pd
 
 from cellkin.errors import InputError
 from cellkin.io import text
+
+GeneMap: TypeAlias = text.PathLike | pd.DataFrame | Iterable[tuple[str, str]]
 
 _FEATURE = re.compile(r"(?:[^\t]*\t){3}\d+\t\d+\t(?:[^\t]*\t){3}(.*)")
 _GTF_ATTRIBUTE = re.compile(r'(\w+) "([^"]*)"')
@@ -16,8 +21,10 @@ PRODUCT_KEYS = ("transcript_id", "protein_id")
 MAX_DEPTH = 4  # CDS, transcript, gene, and one to spare
 
 
-def read_gene_map(source: text.PathLike | pd.DataFrame) -> pd.DataFrame:
+def read_gene_map(source: GeneMap) -> pd.DataFrame:
     """A row for each thing that has names, and a column for each kind of name."""
+    if not isinstance(source, str | os.PathLike | pd.DataFrame):
+        source = pd.DataFrame(list(source))  # SAMap's `names`
     if isinstance(source, pd.DataFrame):
         table = source if isinstance(source.index, pd.RangeIndex) else source.reset_index()
         return table.astype(object).fillna("").astype(str).rename(columns=str)

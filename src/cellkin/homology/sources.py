@@ -14,7 +14,7 @@ from cellkin.homology import assign, frames, ids
 from cellkin.homology.catalog import Catalog, check_side
 from cellkin.homology.fasta import Sequences, read_fasta
 from cellkin.homology.files import ReadOptions, read_files
-from cellkin.homology.gene_maps import read_gene_map
+from cellkin.homology.gene_maps import GeneMap, read_gene_map
 from cellkin.homology.links import Links, Side
 from cellkin.homology.store import search_into
 from cellkin.io import text
@@ -68,7 +68,7 @@ class Evidence:
         options: ReadOptions,
         homology: Homology = None,
         sequences: Mapping[str, text.PathLike] | None = None,
-        gene_map: Mapping[str, Source] | None = None,
+        gene_map: Mapping[str, GeneMap] | None = None,
     ) -> "Evidence":
         evidence = cls(options)
         for pair, sources in by_pair(homology, species).items():
@@ -83,7 +83,7 @@ class Evidence:
                 evidence.sequences[name] = read_fasta(path)
         for name, source in per_species(gene_map, species, "--gene-map").items():
             if source is not None:
-                label = "the gene map" if isinstance(source, pd.DataFrame) else str(source)
+                label = str(source) if isinstance(source, str | Path) else "the gene map"
                 evidence.gene_maps[name] = Side(name, read_gene_map(source), label)
         return evidence
 

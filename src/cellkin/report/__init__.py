@@ -7,8 +7,9 @@ from pathlib import Path
 import pandas as pd
 
 from cellkin import tl
+from cellkin.homology.gene_maps import GeneMap
 from cellkin.homology.gene_sets import GeneSets
-from cellkin.homology.sources import Homology, Source
+from cellkin.homology.sources import Homology
 from cellkin.io import output
 from cellkin.io.text import PathLike
 from cellkin.progress import stage
@@ -26,7 +27,7 @@ def write(
     orthologs: Homology = None,
     gene_sets: GeneSets | None = None,
     sequences: Table[str, PathLike] | None = None,
-    gene_map: Table[str, Source] | None = None,
+    gene_map: Table[str, GeneMap] | None = None,
 ) -> dict[str, pd.DataFrame]:
     """Write `report.html`, its figures and every table into a folder.
 

@@ -12,6 +12,7 @@ from cellkin.core.threads import map_threads
 from cellkin.errors import unknown
 from cellkin.homology.engines import check_engine
 from cellkin.homology.files import DEFAULT_EVALUE, ReadOptions
+from cellkin.homology.gene_maps import GeneMap
 from cellkin.homology.sources import Evidence, Homology
 from cellkin.io import output, result
 from cellkin.io.cache import Cache
@@ -33,7 +34,7 @@ def align(
     sequences: Mapping[str, PathLike] | None = None,
     engine: str = "builtin",
     evalue: float = DEFAULT_EVALUE,
-    gene_map: Mapping[str, PathLike | pd.DataFrame] | None = None,
+    gene_map: Mapping[str, GeneMap] | None = None,
     eggnog_level: str | None = None,
     weight_column: str | None = None,
     labels: PerSpecies[str] = None,

@@ -11,8 +11,9 @@ from cellkin import keys
 from cellkin.core.selection import false_discovery_rates
 from cellkin.homology.catalog import check_side
 from cellkin.homology.files import ReadOptions
+from cellkin.homology.gene_maps import GeneMap
 from cellkin.homology.gene_sets import GeneSets, read_gene_sets
-from cellkin.homology.sources import Evidence, Source
+from cellkin.homology.sources import Evidence
 from cellkin.io.text import PathLike
 from cellkin.tl.genes import MATCH, all_gene_pairs, stack, type_markers
 from cellkin.tl.mapping import Joint, Labels, Mapping, as_mapping
@@ -34,7 +35,7 @@ def enrichment(
     *,
     species: str | None = None,
     sequences: Table[str, PathLike] | None = None,
-    gene_map: Table[str, Source] | None = None,
+    gene_map: Table[str, GeneMap] | None = None,
 ) -> pd.DataFrame:
     """Test which gene sets the genes of each match's gene pairs fall into.
 

@@ -12,8 +12,9 @@ from cellkin.core.correlation import correlate
 from cellkin.core.threads import use_threads
 from cellkin.errors import InputError
 from cellkin.homology.files import ReadOptions
+from cellkin.homology.gene_maps import GeneMap
 from cellkin.homology.links import TYPE
-from cellkin.homology.sources import Evidence, Homology, Source
+from cellkin.homology.sources import Evidence, Homology
 from cellkin.io.text import PathLike
 from cellkin.tl.genes import gene_columns, stack
 from cellkin.tl.mapping import Joint, Mapping, as_mapping
@@ -30,7 +31,7 @@ def paralog_substitutions(
     *,
     min_difference: float = 0.3,
     sequences: Table[str, PathLike] | None = None,
-    gene_map: Table[str, Source] | None = None,
+    gene_map: Table[str, GeneMap] | None = None,
 ) -> pd.DataFrame:
     """Find genes that correlate better with a paralog than with any of their orthologs.
 

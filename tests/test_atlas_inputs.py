@@ -209,6 +209,9 @@ def test_only_scaled_values_name_the_slots(human):
         ("a.csv", b",a,b\nc,1,2\nd,3,4\n", "--genes-in"),
         ("a.csv", b",a,b\nINS,1,x\n", "'x' in row 'INS', column 'b'"),
         ("a.csv", b",a,b\nINS,1,2\nGCG,3", "no value in row 'GCG'"),
+        ("a.csv", b";a;b\nINS;1;2.000\n", "what marks thousands"),
+        ("a.csv", b";a;b\nINS;1,5;2.000\n", "what marks thousands"),
+        ("a.csv", b",a,b\nINS,1,2\nTotal,1,2\n", "ends in 'Total'"),
         ("a.csv", b",a,b\nINS,1,2\n", "2 cells; at least 10"),
     ],
 )

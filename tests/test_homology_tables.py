@@ -195,6 +195,7 @@ def test_gene_map_collapses_isoforms_by_best_score(read, tmp_path, gene_map):
     ("files", "message"),
     [
         ({"t": ""}, "is empty"),
+        ({"t": blast(("INS", "Ins1", 0, "1,999"))}, "what marks thousands"),
         ({"t": "just one column\n".replace(" ", "_")}, "not a table"),
         ({"t": TABLE.encode("utf-16")}, "not UTF-8"),
         ({"t": ">a\nMKV\n"}, "is FASTA"),

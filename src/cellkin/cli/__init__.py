@@ -26,5 +26,11 @@ def main() -> None:
     except OSError as error:
         print(f"Error: {error}\nEarlier results are unchanged.", file=sys.stderr)
         sys.exit(1)
+    except MemoryError:
+        print(
+            "Error: out of memory. Lower --sample-size, or keep fewer cells with --subset.",
+            file=sys.stderr,
+        )
+        sys.exit(1)
     finally:
         log.removeHandler(handler)

@@ -13,6 +13,7 @@ from cellkin.core.matrices import Array, Parts
 from cellkin.core.threads import map_ranges
 
 CURVE_A, CURVE_B = 0.583, 1.334  # the fit for min_dist 0.5 and spread 1, as scanpy's default
+BITS_OF_ONE = 1072632447 << 32  # a little under those of 1.0, which centres the error
 EPOCHS = 200
 REPULSIONS_PER_EDGE = 5
 MAX_STEP = 4.0
@@ -53,6 +54,13 @@ def _run_epoch(edges: Parts, positions: Array, epoch: int, seed: int) -> Array:
     return moved
 
 
+@numba.njit(inline="always")
+def _rough_power(value: float) -> np.float64:
+    """`value ** CURVE_B` to a few per cent, as a float's bits are nearly its logarithm."""
+    bits = np.int64(CURVE_B * (np.float64(value).view(np.int64) - BITS_OF_ONE) + BITS_OF_ONE)
+    return bits.view(np.float64)
+
+
 @numba.njit(nogil=True, cache=True, error_model="numpy", fastmath=True)
 def _move(edges: Parts, positions: Array, first: int, epoch: int, seed: int, out: Array) -> None:
     pointers, targets, weights = edges
@@ -71,7 +79,7 @@ def _move(edges: Parts, positions: Array, first: int, epoch: int, seed: int, out
                 other = stranger if draw else targets[edge]
                 dx, dy = x - positions[other, 0], y - positions[other, 1]
                 square = dx * dx + dy * dy + 1e-9
-                power = CURVE_A * np.float32(square) ** np.float32(CURVE_B)
+                power = CURVE_A * _rough_power(square)
                 if draw:
                     force = 2 * CURVE_B * (other != cell) / ((0.001 + square) * (power + 1))
                 else:

@@ -42,10 +42,12 @@ def read_hits(path: Path, first: list[str], evalue: float) -> Links | None:
     if named := _find_fields(row):
         columns = named
         options["skiprows"] += 1
-    elif len(row) >= 12 and all(_NUMBER.fullmatch(cell) for cell in row[2:12]):
+    elif len(row) >= 12 and sum(bool(_NUMBER.fullmatch(cell)) for cell in row[2:12]) >= 8:
         columns = BLAST_COLUMNS
     else:
         return None
+    sample = (cell for line in first for cell in text.split_line(line, found.delimiter)[2:])
+    text.decimal_mark(sample, path)
     return _links(path, _read_columns(path, columns, options), evalue)
 
 
@@ -94,7 +96,10 @@ def to_numbers(column: pd.Series, path: Path, what: str) -> np.ndarray:
     """A column as finite numbers, whether it has decimal points or commas."""
     numbers = column
     if column.dtype.kind not in "if":
-        numbers = pd.to_numeric(column.astype(str).str.replace(",", "."), errors="coerce")
+        cells = column.astype(str)
+        numbers = pd.to_numeric(
+            cells.str.replace(text.decimal_mark(cells.unique(), path), "."), errors="coerce"
+        )
     if not (finite := np.isfinite(numbers.to_numpy(float))).all():
         raise InputError(
             f"{path} is truncated or damaged: row {np.argmin(finite) + 1} has "

@@ -1,6 +1,5 @@
 """A matrix of counts saved as CSV or TSV."""
 
-import re
 from pathlib import Path
 
 import anndata as ad
@@ -11,6 +10,7 @@ from scipy import sparse
 from cellkin.errors import InputError
 from cellkin.io import text
 
+TOTALS = ("total", "totals", "sum", "grand total")
 VALUES_PER_CHUNK = 20_000_000
 
 
@@ -19,8 +19,8 @@ def read_count_table(path: Path) -> ad.AnnData:
     found = text.layout(path)
     options = text.csv_options(found)
     body = text.head(path)[found.skipped + 1 :]
-    if found.delimiter != "," and any(re.search(r"\d,\d", line) for line in body):
-        options["decimal"] = "," if found.delimiter == ";" else "."
+    cells = (cell for line in body for cell in text.split_line(line, found.delimiter)[1:])
+    options["decimal"] = text.decimal_mark(cells, path, found.delimiter == ";")
     with text.open_text(path) as handle:
         header = pd.read_csv(handle, nrows=1, dtype=str, **options).iloc[0].str.strip()
     # R's write.table puts no cell above the row names.
@@ -34,6 +34,13 @@ def read_count_table(path: Path) -> ad.AnnData:
             chunk = chunk.dropna(how="all").reindex(columns=range(len(columns) + 1))
             names += chunk[0].fillna("").str.strip().to_list()
             blocks.append(sparse.csr_matrix(_numbers(chunk, named + 1, columns[named], path)))
+    for name in (*names[-1:], *columns[named][-1:]):
+        if name.lower() in TOTALS:
+            raise InputError(
+                f"{path} ends in {name!r}, which is neither a gene nor a cell. Delete it."
+            )
+    if not names:
+        raise InputError(f"{path} has names, but no counts.")
     obs, var = pd.DataFrame(index=names), pd.DataFrame(index=columns[named].astype(str))
     return ad.AnnData(sparse.vstack(blocks, format="csr"), obs=obs, var=var)
 

@@ -2,9 +2,10 @@
 
 import csv
 import os
+import re
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
@@ -21,6 +22,8 @@ PathLike = str | os.PathLike[str]
 MAX_LINE = 50_000_000  # characters: the header of a table with a million cells fits
 LINES_TO_SEE = 60
 DELIMITERS = "\t;,"
+_MARKED_NUMBER = re.compile(r"[+-]?\d+[.,][\d.,]+([eE][+-]?\d+)?")
+_GROUPED_NUMBER = re.compile(r"[1-9]\d{0,2}([.,]\d{3})+")
 UNREADABLE = (OSError, EOFError, zlib.error, csv.Error, pd.errors.ParserError)
 
 
@@ -144,3 +147,19 @@ def column_names(header: pd.Series) -> list[str]:
         name if name and seen[name] == 1 else f"{name or 'column'} {number}"
         for number, name in enumerate(header, 1)
     ]
+
+
+def decimal_mark(cells: Iterable[str], path: PathLike, points_may_group: bool = False) -> str:
+    """Whether these numbers have decimal points or commas. Refuse what may be thousands instead."""
+    marked = [cell for cell in cells if _MARKED_NUMBER.fullmatch(cell)]
+    commas = [cell for cell in marked if "," in cell]
+    if commas and (point := next((cell for cell in marked if "." in cell), None)):
+        doubt = f"both {commas[0]!r} and {point!r}"
+    elif (commas or (marked and points_may_group)) and all(map(_GROUPED_NUMBER.fullmatch, marked)):
+        doubt = repr(marked[0])
+    else:
+        return "," if commas else "."
+    raise InputError(
+        f"{path} has {doubt}, so it is unclear what marks decimals and what marks thousands. Save "
+        "it with decimal points, and without thousands separators."
+    )

@@ -202,10 +202,12 @@ class Mapping:
         """A species' cells by its own genes, a block of rows at a time."""
         cells, genes = self.cells(species), self.genes(species)
         matrix = formats.by_rows(self.joint.X)
+        # Slicing is several times faster than picking, and works unless genes were reordered.
+        columns = slice(genes[0], genes[-1] + 1) if np.ptp(genes) + 1 == len(genes) else genes
         for span in ranges(len(cells), CELLS_PER_BLOCK):
             first, rows = int(cells[span.start]), cells[span]
             block = formats.read_rows(matrix, slice(first, int(rows[-1]) + 1))
-            yield span, (block if block.shape[0] == len(rows) else block[rows - first])[:, genes]
+            yield span, (block if block.shape[0] == len(rows) else block[rows - first])[:, columns]
 
     def gene_values(self, species: str, places: np.ndarray) -> csc_array:
         """A species' cells by a few of its genes."""

@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 
 from cellkin.core.selection import false_discovery_rates
+from cellkin.errors import InputError
 from cellkin.tl.mapping import Joint, Labels, Mapping, Types, as_mapping, remembered
 from cellkin.tl.significance import MAX_Q, has_null, likeness
 
+MAX_TYPE_PAIRS = 30_000_000
 MIN_TESTED_SCORE = 0.01
 MIN_MATCH_SCORE, SHARE_OF_GOOD_SCORE = 0.1, 1 / 3
 MIN_SHARE_OF_BEST = 1 / 3
@@ -43,6 +45,11 @@ def score_table(mapping: Mapping) -> pd.DataFrame:
 
 def pair_scores(mapping: Mapping, a: Types, b: Types) -> pd.DataFrame:
     """The table for two species, with the second's types changing fastest."""
+    if len(a.names) * len(b.names) > MAX_TYPE_PAIRS:
+        raise InputError(
+            f"{len(a.names):,} and {len(b.names):,} types make too many pairs; the limit is "
+            f"{MAX_TYPE_PAIRS:,}. Use coarser labels for one species."
+        )
     forward, back = (
         _directed_scores(mapping, a, b).ravel(),
         _directed_scores(mapping, b, a).T.ravel(),

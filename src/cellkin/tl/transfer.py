@@ -71,7 +71,9 @@ def _vote(
     votes = matrices.normalize_rows(edges) @ target.membership
     # Squared, as a cell that gives four fifths of its vote to one type is nearly always right.
     sharp = matrices.normalize_rows(votes * votes)
-    winner, share = np.ravel(votes.argmax(axis=1)), matrices.reduce_rows(np.maximum, sharp)
+    share, winner = matrices.reduce_rows(np.maximum, sharp), np.zeros(sharp.shape[0], int)
+    top = matrices.keep_entries(sharp, sharp.data == share[matrices.entry_rows(sharp)])
+    winner[matrices.entry_rows(top)] = top.indices
     share = share * np.minimum(1, votes.sum(axis=1) / MOSTLY_LABELLED)
     voted = votes.sum(axis=1) > 0
     if has_null(mapping):

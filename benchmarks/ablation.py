@@ -7,6 +7,7 @@ the case has orphans, orphan_ratio and orphan_auroc (see score.py).
 """
 
 import sys
+import tempfile
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -20,7 +21,7 @@ from cellkin.core.parameters import DEFAULT, PAPER, PRESETS
 FIGURES = {"accuracy": ".3f", "balanced": ".3f", "orphan_ratio": ".2f", "orphan_auroc": ".2f"}
 
 
-def main(columns: dict[str, str]) -> None:
+def main(columns: dict[str, str], scratch: Path) -> None:
     changes = {key: value for key, value in asdict(PAPER).items() if value != getattr(DEFAULT, key)}
     variants = {"default": DEFAULT, "paper": PAPER}
     for key, value in (changes | {"features": "triku"}).items():
@@ -32,7 +33,9 @@ def main(columns: dict[str, str]) -> None:
             atlases = {path.stem: ad.read_h5ad(path) for path in sorted(case.glob("*.h5ad"))}
             homology = ck.homology.read(case / "maps", genes=atlases)
             for name in variants:
-                joint = ck.tl.align(atlases, homology, preset=name, graph_only=True)
+                joint = ck.tl.align(
+                    atlases, homology, preset=name, graph_only=True, cache=scratch / name
+                )
                 rows.append({"variant": name, "column": column, **score(case, joint)})
     means = pd.DataFrame(rows).groupby(["variant", "column"]).mean()
     print("| |", " | ".join(columns), "|\n|---" + "|---" * len(columns) + "|")
@@ -46,4 +49,5 @@ def main(columns: dict[str, str]) -> None:
 
 
 if __name__ == "__main__":
-    main(dict(argument.split("=", 1) for argument in sys.argv[1:]))
+    with tempfile.TemporaryDirectory() as folder:
+        main(dict(argument.split("=", 1) for argument in sys.argv[1:]), Path(folder))

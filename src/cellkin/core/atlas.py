@@ -60,7 +60,8 @@ def prepare(
     neighbors = manifold.neighbors
     loadings = sam.all_gene_components(genes, manifold, parameters.loadings, rng).loadings
     clusters = leiden(neighbors, parameters.resolution, rng)
-    reach = neighborhoods(neighbors, clusters if hints.groups is None else hints.groups[cells])
+    groups = clusters if hints.groups is None else hints.groups[cells]
+    reach = neighborhoods(neighbors, groups, parameters.min_neighborhood)
     batches = (
         None if hints.batches is None else np.unique(hints.batches[cells], return_inverse=True)[1]
     )

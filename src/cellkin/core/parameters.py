@@ -19,6 +19,7 @@ class Parameters:
     sam_neighbors: int = 20
     loadings: int = 300
     resolution: float = 3.0
+    min_neighborhood: int = 1
     # Each pair
     k: int = 20
     iterations: int = 3
@@ -35,6 +36,7 @@ DEFAULT = Parameters(
     max_expressed_share=1.0,
     sam_pcs=50,
     loadings=50,
+    min_neighborhood=20,
     own_pcs_from_all_genes=True,
     equal_blocks=True,
     center_on_aligned=True,

@@ -10,6 +10,7 @@ from cellkin.core.parameters import Parameters
 from cellkin.core.pca import principal_components
 
 PCS = 50
+SIZE_POWER = 0.4
 CELLS_FOR_CENTRES = 100_000
 CELLS_PER_CLUSTER = 12  # in the sample
 
@@ -36,10 +37,11 @@ def draw_sample(
     some = vectors[rng.permutation(len(vectors))[:CELLS_FOR_CENTRES]]
     centres = k_means(some, _far_apart(some, max(2, size // CELLS_PER_CLUSTER)), steps=2)
     clusters = nearest(vectors, centres, 1).cells[:, 0]
-    # The clusters take turns to give a cell, so small ones are taken whole.
+    # The clusters take turns to give a cell, large ones more often. Small ones are taken whole.
     shuffled = rng.permutation(len(cells))
     by_cluster = shuffled[np.argsort(clusters[shuffled], kind="stable")]
     turn = np.arange(len(cells)) - np.searchsorted(clusters[by_cluster], clusters[by_cluster])
+    turn = turn / np.bincount(clusters)[clusters[by_cluster]] ** SIZE_POWER
     return np.sort(cells[by_cluster[np.argsort(turn, kind="stable")[:size]]])
 
 

@@ -6,7 +6,7 @@ import pytest
 from conftest import MAPS, graph_gap
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import sparse
+from test_kernels import random_sparse
 
 import cellkin as ck
 from cellkin.core import mutual
@@ -24,10 +24,7 @@ def accuracy(joint):
 
 @given(st.integers(0, 2**16).map(np.random.default_rng), st.integers(1, 9))
 def test_heaviest_of_product(rng, k):
-    first, second = (
-        sparse.random_array(shape, density=0.2, format="csr", rng=rng)
-        for shape in ((30, 20), (20, 25))
-    )
+    first, second = random_sparse(rng, 30, 20) / 6, random_sparse(rng, 20, 25) / 6
     found, whole = (
         mutual.heaviest_of_product(first, second, k).toarray(),
         (first @ second).toarray(),

@@ -61,7 +61,7 @@ def prepare(
     loadings = sam.all_gene_components(genes, manifold, parameters.loadings, rng).loadings
     clusters = leiden(neighbors, parameters.resolution, rng)
     groups = clusters if hints.groups is None else hints.groups[cells]
-    reach = neighborhoods(neighbors, groups, parameters.min_neighborhood)
+    reach = neighborhoods(neighbors, groups, parameters.min_neighborhood, len(filled))
     batches = (
         None if hints.batches is None else np.unique(hints.batches[cells], return_inverse=True)[1]
     )

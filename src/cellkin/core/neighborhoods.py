@@ -34,13 +34,15 @@ def leiden(neighbors: Array, resolution: float, rng: np.random.Generator) -> Arr
     return np.argsort(np.argsort(-np.bincount(clusters), kind="stable"))[clusters]
 
 
-def neighborhoods(neighbors: Array, clusters: Array, at_least: int = 1) -> csr_array:
+def neighborhoods(
+    neighbors: Array, clusters: Array, at_least: int = 1, n_in_atlas: int = 0
+) -> csr_array:
     """What each cell reaches in a few hops, nearest first, cut to the size of its cluster."""
     n_cells = len(neighbors)
     floor = min(at_least, n_cells // MIN_NEIGHBORHOODS)
     sizes = np.clip(np.bincount(clusters)[clusters], floor, MAX_NEIGHBORHOOD)
     members = np.full((n_cells, sizes.max()), -1, np.int32)
-    hops = 2 if n_cells < CELLS_FOR_THIRD_HOP else 3
+    hops = 2 if max(n_cells, n_in_atlas) < CELLS_FOR_THIRD_HOP else 3
     _walk(neighbors, hops, sizes, members, np.full(n_cells, -1, np.int32))
     return graph_of(np.maximum(members, 0), (members >= 0).astype(np.float32), n_cells)
 

@@ -239,8 +239,16 @@ def _count_sums(
             dense[own[entry]] = own_levels[entry]
         for cell in own:
             total = np.int64(dense[cell])
-            for edge in range(np.uint64(edge_pointers[cell]), np.uint64(edge_pointers[cell + 1])):
-                total += dense[neighbors[edge]]
+            edge, stop = edge_pointers[cell], edge_pointers[cell + 1]
+            # Four a pass, as lists this short spend much of their time on the loop itself.
+            while edge + 4 <= stop:
+                a, b = neighbors[np.uint64(edge)], neighbors[np.uint64(edge + 1)]
+                c, d = neighbors[np.uint64(edge + 2)], neighbors[np.uint64(edge + 3)]
+                total += np.int64(dense[a] + dense[b] + dense[c] + dense[d])
+                edge += 4
+            while edge < stop:
+                total += dense[neighbors[np.uint64(edge)]]
+                edge += 1
             if total < length:
                 tally[total] += 1
             else:

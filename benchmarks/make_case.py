@@ -75,7 +75,9 @@ def main() -> None:
         atlas = atlas[~atlas.obs["truth"].isin(dropped)].copy()
         if args.cells:
             atlas = enlarge(atlas, args.cells, rng)
-        atlas.write_h5ad(args.out / path.name)
+        # The older anndata that triku needs cannot write nullable strings back.
+        with ad.settings.override(allow_write_nullable_strings=False):
+            atlas.write_h5ad(args.out / path.name)
 
     for a, b in combinations([path.stem for path in paths], 2):
         names = f"{a}_to_{b}", f"{b}_to_{a}"

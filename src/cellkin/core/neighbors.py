@@ -12,7 +12,7 @@ QUERIES_PER_TILE = 256
 REFERENCES_PER_TILE = 1024
 SCAN_WIDTH = 32
 
-MAX_EXACT = 15_000  # cells; the approximate search is faster from about here
+MAX_EXACT = 15_000  # cells; the exact search grows with their square
 TARGET_RECALL, TRIAL_QUERIES = 0.97, 1000
 QUERIES_PER_TASK = 4096
 K_MEANS_STEPS, CELLS_PER_CENTRE = 5, 100

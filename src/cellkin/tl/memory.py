@@ -11,7 +11,7 @@ from cellkin.errors import InputError
 from cellkin.io.atlas import MAX_CACHED, Counts
 from cellkin.progress import log
 
-# Bytes, fitted to the peaks in docs/benchmarks.md.
+# Bytes. docs/benchmarks.md sets the estimates beside measured peaks.
 FIXED = 0.5e9
 PER_SAMPLED_VALUE, PER_HELD_VALUE = 40, 10
 PER_CELL, PER_EDGE, PER_COORDINATE = 700, 40, 10

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import product
 
 import anndata as ad
@@ -10,8 +11,13 @@ from hypothesis import strategies as st
 from scipy import sparse, stats
 
 import cellkin as ck
-from cellkin.core import expression, matrices, selection, triku
-from cellkin.core.plain_graph import plain_graph
+from cellkin.core import expression, matrices
+from cellkin.core.p_values import false_discovery_rates
+from cellkin.core.triku import observed, selection
+from cellkin.core.triku.distance import distances
+from cellkin.core.triku.levels import Levels
+from cellkin.core.triku.neighborhoods import Neighborhoods
+from cellkin.core.triku.plain_graph import plain_graph
 from cellkin.io.atlas import AtlasOptions, read_atlas
 
 MARKERS = ["KRT19", "COL1A1", "PRSS1", "PLVAP"]
@@ -41,15 +47,36 @@ def test_distance_equals_enumeration(rng, equal_degrees):
         for n in range(10)
     ]
     graph = sparse.csr_array(np.array([np.isin(np.arange(10), own) for own in lists], np.float32))
-    sums, chances, observed = [], [], []
+    sums, chances, seen = [], [], []
     for cell in np.flatnonzero(values):
-        observed.append(values[cell] + values[lists[cell]].sum())
+        seen.append(values[cell] + values[lists[cell]].sum())
         draws = [sum(draw) for draw in product(values[values > 0], *[values] * len(lists[cell]))]
         sums, chances = sums + draws, chances + [1 / len(draws)] * len(draws)
     deviation = np.sqrt(np.cov(sums, aweights=chances, ddof=0))
-    expected = stats.wasserstein_distance(observed, sums, v_weights=chances) / deviation
-    found = triku.distances(sparse.csr_array(values[:, None].astype(np.float32)), [graph])
+    expected = stats.wasserstein_distance(seen, sums, v_weights=chances) / deviation
+    found = distances(sparse.csr_array(values[:, None].astype(np.float32)), Neighborhoods.of(graph))
     assert found.distances.item() == pytest.approx(expected, abs=1e-9)
+
+
+@pytest.mark.parametrize("k", [3, 300])
+def test_neighbour_sums_equal_a_product_for_small_and_large_counts(k):
+    rng = np.random.default_rng(k)
+    tops = rng.choice([2, 200, 256, 330], 150)
+    counts = rng.integers(1, tops + 1, (400, 150)) * (rng.random((400, 150)) < rng.random(150))
+    graph = sparse.csr_array((rng.random((400, 400)) < 0.6 * k / 400) * (1 - np.eye(400)))
+    own = Neighborhoods.of(graph, rng)
+    genes = Levels.of(matrices.parts(sparse.csr_array(counts)), slice(0, 150), own.draws[-1])
+    lengths = rng.integers(1, tops * k)
+    tallies, starts = observed.tallies(genes, own, lengths)
+    cell_at = np.argsort(own.seatings[0])
+    for nodes, tally in zip(own.seatings, tallies, strict=True):
+        assert np.array_equal(graph.sum(axis=1)[cell_at[nodes]], graph.sum(axis=1))
+        seated = counts[np.argsort(cell_at[nodes])]
+        for gene, column in enumerate((seated + graph @ seated).astype(int).T):
+            sums, length = column[seated[:, gene] > 0], lengths[gene]
+            expected = np.bincount(sums[sums < length], minlength=length + 1)
+            expected[-1] = np.sum(sums[sums >= length] - length)
+            assert np.array_equal(tally[starts[gene] : starts[gene + 1]], expected)
 
 
 def test_one_extra_draw_reproduces_triku_2_2(shared):
@@ -60,7 +87,8 @@ def test_one_extra_draw_reproduces_triku_2_2(shared):
     graph = matrices.graph_of(
         np.load(shared / "reference/triku_neighbors.npy"), 1.0, counts.shape[0]
     )
-    found = triku.distances(sparse.csr_array(counts).sorted_indices(), [graph], extra_draws=1)
+    own = Neighborhoods.of(graph)
+    found = distances(sparse.csr_array(counts).sorted_indices(), replace(own, draws=own.draws + 1))
     assert np.abs(found.distances[0] - reference["triku_distance_uncorrected"]).max() < 1e-4
 
 
@@ -79,8 +107,14 @@ def test_markers_are_selected_and_shuffled_cells_show_nothing(atlas, layer):
     assert (atlas.var["triku_p_value"] < 0.05).mean() < 0.09
 
 
+def with_stored_zeros(matrix):
+    full = sparse.csr_matrix(matrix.toarray() + 1)
+    full.data -= 1
+    return full
+
+
 @pytest.mark.parametrize(
-    "form", [sparse.csc_matrix, lambda x: x.toarray().astype(np.int64), "passes"]
+    "form", [sparse.csc_matrix, with_stored_zeros, lambda x: x.toarray().astype(np.int64), "passes"]
 )
 def test_any_form_of_matrix_gives_the_same_and_is_left_alone(
     atlas, with_graph, form, monkeypatch, tmp_path
@@ -130,9 +164,7 @@ def test_knee_and_false_discovery_rates():
         100, 110
     )
     p_values = np.random.default_rng(0).random(50) ** 3
-    assert selection.false_discovery_rates(p_values) == pytest.approx(
-        stats.false_discovery_control(p_values)
-    )
+    assert false_discovery_rates(p_values) == pytest.approx(stats.false_discovery_control(p_values))
 
 
 def test_bad_input_is_named(atlas):

@@ -9,7 +9,7 @@ from scipy.special import stdtr
 from cellkin.core import matrices
 from cellkin.core.expression import Block
 from cellkin.core.matrices import Array, Parts
-from cellkin.core.selection import false_discovery_rates
+from cellkin.core.p_values import false_discovery_rates
 from cellkin.core.threads import kernel
 
 MIN_EFFECT = 0.25

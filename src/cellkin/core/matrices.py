@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numba
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csc_array, csr_array
@@ -45,6 +46,17 @@ def keep_entries(matrix: csr_array | csc_array, keep: Array) -> csr_array | csc_
     kept = np.flatnonzero(keep)
     pointers = np.searchsorted(kept, matrix.indptr).astype(matrix.indptr.dtype)
     return type(matrix)((matrix.data[kept], matrix.indices[kept], pointers), shape=matrix.shape)
+
+
+@numba.njit(inline="always")
+def lower_bound(ordered: Array, start: int, stop: int, value: int) -> int:
+    """The first place from `start` to `stop` that holds `value` or more. It takes no branches."""
+    size = stop - start
+    while size > 1:
+        half = size >> 1
+        start += half * (ordered[np.uint64(start + half - 1)] < value)
+        size -= half
+    return start + (size > 0 and ordered[np.uint64(start)] < value)
 
 
 def reduce_rows(operation: np.ufunc, matrix: csr_array | csc_array, dtype: Any = None) -> Array:

@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from cellkin.core import gene_graph, matrices, refinement, translation
 from cellkin.core.atlas import Prepared
 from cellkin.core.matrices import Array
-from cellkin.core.selection import share_reaching
+from cellkin.core.p_values import share_reaching
 from cellkin.core.threads import map_threads, ranges
 
 PCS = 50

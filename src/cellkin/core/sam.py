@@ -5,12 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csc_array, csr_array
 
-from cellkin.core import matrices, selection, triku
+from cellkin.core import matrices
 from cellkin.core.matrices import Array
 from cellkin.core.neighbors import averaging_graph, own_neighbors
 from cellkin.core.parameters import Parameters
 from cellkin.core.pca import Components, principal_components
 from cellkin.core.threads import map_ranges
+from cellkin.core.triku import distance, selection
+from cellkin.core.triku.neighborhoods import Neighborhoods, without_loops
 from cellkin.errors import InputError
 
 CLIP = 10
@@ -126,8 +128,8 @@ def dispersion_weights(values: csc_array, averaging: csr_array) -> Array:
 
 def triku_weights(values: csc_array, averaging: csr_array) -> Array:
     """Weigh each gene by its triku score, from 0 to 1."""
-    found = triku.distances(values.tocsr(), [selection.without_loops(averaging)])
-    measured = found.n_cells >= triku.MIN_CELLS
+    found = distance.distances(values.tocsr(), Neighborhoods.of(without_loops(averaging)))
+    measured = found.n_cells >= distance.MIN_CELLS
     return capped_weights(selection.above_usual(found.distances[0], found.mean, measured))
 
 

@@ -8,11 +8,14 @@ from anndata import AnnData
 from scipy import sparse
 
 from cellkin import keys
-from cellkin.core import matrices, selection
-from cellkin.core import triku as core
+from cellkin.core import matrices
 from cellkin.core.expression import gene_ranges
-from cellkin.core.plain_graph import plain_graph
+from cellkin.core.p_values import false_discovery_rates
 from cellkin.core.threads import use_threads
+from cellkin.core.triku import selection
+from cellkin.core.triku.distance import MIN_CELLS, distributions
+from cellkin.core.triku.neighborhoods import Neighborhoods, without_loops
+from cellkin.core.triku.plain_graph import plain_graph
 from cellkin.errors import InputError, unknown
 from cellkin.io import annotations, formats, values
 from cellkin.io.atlas import AtlasOptions, Counts, Expression, read_atlas
@@ -100,11 +103,10 @@ def triku_distributions(adata: AnnData, gene: str) -> pd.DataFrame:
     place = np.flatnonzero(slot.var.index == gene)[:1]
     blocks = _counts(slot, options.get("layer")).blocks()
     column = sparse.vstack([block[:, place] for _, block in blocks], format="csr")
-    if column.nnz < core.MIN_CELLS:
-        raise InputError(f"{gene} is in {column.nnz} cells; triku needs {core.MIN_CELLS}.")
-    return pd.DataFrame(
-        dict(zip(("sum", "observed", "expected"), core.distributions(column, graph), strict=True))
-    )
+    if column.nnz < MIN_CELLS:
+        raise InputError(f"{gene} is in {column.nnz} cells; triku needs {MIN_CELLS}.")
+    sums, observed, expected = distributions(column, Neighborhoods.of(graph))
+    return pd.DataFrame({"sum": sums, "observed": observed, "expected": expected})
 
 
 def rank_genes(
@@ -178,7 +180,7 @@ def _stored_graph(adata: AnnData, key: str | None) -> sparse.csr_array | None:
         raise InputError(
             f"The graph obsp[{name!r}] has shape {adata.obsp[name].shape}, for {adata.n_obs} cells."
         )
-    graph = selection.without_loops(sparse.csr_array(adata.obsp[name]))
+    graph = without_loops(sparse.csr_array(adata.obsp[name]))
     if not 0 < (most := np.diff(graph.indptr).max()) <= MAX_NEIGHBORS:
         raise InputError(
             f"Cells have up to {most} neighbours in obsp[{name!r}]; triku takes 1 to {MAX_NEIGHBORS:,}."
@@ -198,7 +200,7 @@ def _pieces(slot: formats.Slot, layer: str | None) -> Iterable[sparse.csr_array]
     if (
         sparse.issparse(matrix)
         and sparse.csr_array(matrix).has_canonical_format
-        and not values.fault(matrix.data)
+        and 0 < matrix.data.min(initial=1) <= matrix.data.max(initial=1) < np.finfo(np.float32).max
     ):
         return [sparse.csr_array(matrix)]
     return gene_ranges(_counts(slot, layer))
@@ -213,10 +215,10 @@ def _ranked(
 ) -> pd.DataFrame:
     found = selection.score_genes(pieces, graph, batches, rng)
     if not found.measured.any():
-        raise InputError(f"No gene is expressed in {core.MIN_CELLS} cells of a batch of {WHO}.")
+        raise InputError(f"No gene is expressed in {MIN_CELLS} cells of a batch of {WHO}.")
     ranks = np.argsort(np.lexsort((-found.score, ~found.measured))) + 1
     q_values = np.ones(len(ranks))
-    q_values[found.measured] = selection.false_discovery_rates(found.p_value[found.measured])
+    q_values[found.measured] = false_discovery_rates(found.p_value[found.measured])
     columns = {
         "score": found.score,
         "selected": found.measured

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from cellkin import keys
-from cellkin.core.selection import false_discovery_rates
+from cellkin.core.p_values import false_discovery_rates
 from cellkin.homology.catalog import check_side
 from cellkin.homology.files import ReadOptions
 from cellkin.homology.gene_maps import GeneMap

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from cellkin.core.selection import false_discovery_rates
+from cellkin.core.p_values import false_discovery_rates
 from cellkin.errors import InputError
 from cellkin.tl.mapping import Joint, Labels, Mapping, Types, as_mapping, remembered
 from cellkin.tl.significance import MAX_Q, has_null, likeness

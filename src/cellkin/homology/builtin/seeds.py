@@ -14,10 +14,9 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from scipy.sparse import csr_array
 
 from cellkin.core import matrices
-from cellkin.core.matrices import Array, Parts
+from cellkin.core.matrices import Array, Parts, lower_bound
 from cellkin.core.threads import kernel, map_threads
-from cellkin.homology.builtin.proteins import LETTERS, SCORES, UNKNOWN, Proteins
-from cellkin.homology.builtin.vectors import (
+from cellkin.core.vectors import (
     count_bits,
     differing_bits,
     either_bits,
@@ -25,6 +24,7 @@ from cellkin.homology.builtin.vectors import (
     load,
     splat,
 )
+from cellkin.homology.builtin.proteins import LETTERS, SCORES, UNKNOWN, Proteins
 
 GROUPS = ["ILVM", "FYW", "KR", "EQ", "DN", "ST", "A", "G", "P", "C", "H"]
 SHAPES = [
@@ -200,12 +200,8 @@ def _compare(
 
 @numba.njit(inline="always")
 def _holds(pointers: Array, columns: Array, row: int, column: int) -> bool:
-    low, size = pointers[row], pointers[row + 1] - pointers[row]
-    while size > 1:
-        half = size >> 1
-        low += half * (columns[np.uint64(low + half)] <= column)
-        size -= half
-    return size > 0 and columns[low] == column
+    place = lower_bound(columns, pointers[row], pointers[row + 1], column)
+    return place < pointers[row + 1] and columns[place] == column
 
 
 @numba.njit(inline="always")

@@ -9,8 +9,8 @@ import numpy as np
 
 from cellkin.core.matrices import Array
 from cellkin.core.threads import kernel, map_ranges
+from cellkin.core.vectors import BYTES, add, aligned, larger, load, shift, splat, store, subtract
 from cellkin.homology.builtin.proteins import BOUNDARY, SCORES, Proteins
-from cellkin.homology.builtin.vectors import BYTES, add, larger, load, shift, splat, store, subtract
 
 GAP_OPEN, GAP_EXTEND = 11, 1
 LANES = BYTES // 2
@@ -37,19 +37,13 @@ def _align_sorted(long: Proteins, short: Proteins, rows: Array, columns: Array) 
 
     def run(pairs: slice) -> None:
         size = int(long.lengths[rows[pairs]].max()) + LANES
-        scratch = _aligned((BOUNDARY + 2) * size)
+        scratch = aligned((BOUNDARY + 2) * size, np.int16)
         _align_pairs(
             long.arrays, short.arrays, rows[pairs], columns[pairs], SCORES, scratch, scores[pairs]
         )
 
     map_ranges(run, len(rows), PAIRS_PER_TASK)
     return scores
-
-
-def _aligned(size: int) -> Array:
-    """An int16 array that starts on a cache line, so that no vector straddles two."""
-    room = np.empty(size + LANES, np.int16)
-    return room[-room.ctypes.data % BYTES // 2 :]
 
 
 @kernel

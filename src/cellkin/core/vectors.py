@@ -2,18 +2,22 @@
 
 from typing import Any
 
+import numba
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
+from cellkin.core.matrices import Array
+
 BYTES = 64
 
 
 class Vector(types.Type):
-    def __init__(self, dtype: Any) -> None:
-        self.dtype, self.count = dtype, BYTES * 8 // dtype.bitwidth
-        super().__init__(f"Vector({dtype})")
+    def __init__(self, dtype: Any, count: int | None = None) -> None:
+        self.dtype, self.count = dtype, count or BYTES * 8 // dtype.bitwidth
+        super().__init__(f"Vector({dtype}, {self.count})")
 
     @property
     def llvm(self) -> Any:
@@ -26,9 +30,15 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, vector.llvm)
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
-    first = builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
-    return builder.bitcast(first, Vector(array_type.dtype).llvm.as_pointer())
+def aligned(size: int, dtype: type) -> Array:
+    """An empty array that starts on a cache line, so that no vector straddles two."""
+    room = np.empty(size * np.dtype(dtype).itemsize + BYTES, np.uint8)
+    return room[-room.ctypes.data % BYTES :][: len(room) - BYTES].view(dtype)
+
+
+def _address(context: Any, builder: Any, array_type: Any, vector: Vector, arguments: Any) -> Any:
+    data = context.make_array(array_type)(context, builder, arguments[0]).data
+    return builder.bitcast(builder.gep(data, [arguments[1]]), vector.llvm.as_pointer())
 
 
 def _shuffle(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
@@ -44,19 +54,40 @@ def _call(builder: Any, name: str, vector: Vector, arguments: Any) -> Any:
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
     """The vector that starts at `array[index]`. Bounds are not checked."""
+    vector = Vector(array.dtype)
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, array, *arguments), align=1)
+        return builder.load(_address(context, builder, array, vector, arguments), align=1)
 
-    return Vector(array.dtype)(array, types.intp), build
+    return vector(array, types.intp), build
 
 
 @intrinsic
 def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _address(context, builder, array, *arguments[:2]), align=1)
+        builder.store(arguments[2], _address(context, builder, array, vector, arguments), align=1)
 
     return types.void(array, types.intp, vector), build
+
+
+@intrinsic
+def _prefetch_line(_: Any, array: Any, index: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = _address(context, builder, array, Vector(types.uint8), arguments)
+        values = [builder.bitcast(address, cgutils.voidptr_t), *map(cgutils.int32_t, (0, 3, 1))]
+        kind = ir.FunctionType(ir.VoidType(), [value.type for value in values])
+        builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), values
+        )
+
+    return types.void(array, types.intp), build
+
+
+@numba.njit(inline="always")
+def prefetch(array: Array, start: int, stop: int) -> None:
+    """Start to load `array[start:stop]` into the cache."""
+    for index in range(np.int64(start), np.int64(stop), BYTES // array.itemsize):
+        _prefetch_line(array, index)
 
 
 @intrinsic
@@ -82,6 +113,13 @@ def shift(_: Any, vector: Any, steps: Any, fill: Any) -> Any:
         )
 
     return vector(vector, steps, fill), build
+
+
+@intrinsic
+def widen(_: Any, vector: Any) -> Any:
+    """The same lanes as unsigned numbers of twice the bits."""
+    wide = Vector(types.Integer.from_bitwidth(2 * vector.dtype.bitwidth, False), vector.count)
+    return wide(vector), lambda _, builder, __, arguments: builder.zext(arguments[0], wide.llvm)
 
 
 @intrinsic
@@ -115,5 +153,5 @@ def _lanewise(name: str) -> Any:
 
 
 add, subtract = _lanewise("sadd.sat"), _lanewise("ssub.sat")  # both saturate
-larger = _lanewise("smax")
+plus, larger = _lanewise("add"), _lanewise("smax")
 differing_bits, either_bits = _lanewise("xor"), _lanewise("or_")

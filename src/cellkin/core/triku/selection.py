@@ -6,8 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from cellkin.core import matrices, triku
 from cellkin.core.matrices import Array
+from cellkin.core.p_values import share_reaching
+from cellkin.core.triku.distance import MIN_CELLS, distances
+from cellkin.core.triku.neighborhoods import Neighborhoods
 
 WINDOWS = 75
 PRIOR_NEIGHBORHOODS = 3
@@ -37,15 +39,15 @@ def score_genes(
     """
     groups = [np.flatnonzero(batches == batch) for batch in np.unique(batches)]
     inside = [graph if len(groups) == 1 else graph[cells][:, cells] for cells in groups]
-    graphs = [(own, shuffled(own, rng)) for own in inside]
+    graphs = [Neighborhoods.of(own, rng) for own in inside]
     by_piece = [
         [
-            triku.distances(piece if len(groups) == 1 else piece[cells], pair)
-            for cells, pair in zip(groups, graphs, strict=True)
+            distances(piece if len(groups) == 1 else piece[cells], own)
+            for cells, own in zip(groups, graphs, strict=True)
         ]
         for piece in pieces
     ]
-    n_cells, mean, distances = (
+    n_cells, mean, found = (
         np.array(
             [
                 np.hstack([getattr(part, name) for part in parts])
@@ -54,10 +56,10 @@ def score_genes(
         )
         for name in ("n_cells", "mean", "distances")
     )
-    counted = n_cells * (n_cells >= triku.MIN_CELLS)
+    counted = n_cells * (n_cells >= MIN_CELLS)
     shares = counted / np.maximum(counted.sum(axis=0), 1)
-    scores = [above_usual(*batch) for batch in zip(distances[:, 0], mean, counted > 0, strict=True)]
-    distance, null = (distances * shares[:, None]).sum(axis=0)
+    scores = [above_usual(*batch) for batch in zip(found[:, 0], mean, counted > 0, strict=True)]
+    distance, null = (found * shares[:, None]).sum(axis=0)
     corrected, n_expressing = (np.array(scores) * shares).sum(axis=0), counted.sum(axis=0)
     # A distance from a handful of cells is mostly noise, and would crowd the top of the list.
     trust = n_expressing / (n_expressing + max(1, PRIOR_NEIGHBORHOODS * graph.nnz / graph.shape[0]))
@@ -69,18 +71,6 @@ def score_genes(
         score=corrected * trust,
         p_value=p_values(distance, null, n_expressing),
     )
-
-
-def shuffled(graph: csr_array, rng: np.random.Generator) -> csr_array:
-    """The graph with its cells shuffled, each among those with as many neighbours.
-
-    That leaves every expected distribution as it is, so the null costs only its own sums.
-    """
-    degrees = np.diff(graph.indptr)
-    new_place = np.empty(len(degrees), np.int64)
-    new_place[np.argsort(degrees, kind="stable")] = np.lexsort((rng.random(len(degrees)), degrees))
-    moved = graph[np.argsort(new_place)]
-    return csr_array((moved.data, new_place[moved.indices], moved.indptr), shape=graph.shape)
 
 
 def above_usual(distance: Array, mean: Array, measured: Array) -> Array:
@@ -117,27 +107,8 @@ def p_values(distance: Array, null: Array, n_cells: Array) -> Array:
     return np.where(found < TAIL_SHARE, np.minimum(tail, TAIL_SHARE), found)
 
 
-def share_reaching(ordered: Array, values: Array) -> Array:
-    return (1 + len(ordered) - np.searchsorted(ordered, values * (1 - 1e-9))) / (1 + len(ordered))
-
-
-def false_discovery_rates(p_values: Array) -> Array:
-    """Benjamini and Hochberg's q-values. scipy.stats has them too, but takes 0.3 s to import."""
-    order = np.argsort(p_values)[::-1]
-    rates = np.empty(len(order))
-    rates[order] = np.minimum.accumulate(
-        p_values[order] * len(order) / np.arange(len(order), 0, -1)
-    )
-    return rates
-
-
 def knee(scores: Array) -> int:
     """How many of the highest scores lie above the knee of their sorted curve."""
     ordered = np.sort(scores)
     gaps = (np.linspace(ordered[0], ordered[-1], len(ordered)) - ordered).clip(min=0) ** 2
     return int(np.sum(ordered > ordered[np.argmax(gaps >= (1 - KNEE_TOLERANCE) * gaps.max())]))
-
-
-def without_loops(graph: csr_array) -> csr_array:
-    """Every stored edge but a cell's edge to itself."""
-    return matrices.keep_entries(graph, graph.indices != matrices.entry_rows(graph))

@@ -1,0 +1,20 @@
+"""P-values from a sampled null, and their false discovery rates."""
+
+import numpy as np
+
+from cellkin.core.matrices import Array
+
+
+def share_reaching(ordered: Array, values: Array) -> Array:
+    """The p-value of each value against a sorted null, which counts the value itself."""
+    return (1 + len(ordered) - np.searchsorted(ordered, values * (1 - 1e-9))) / (1 + len(ordered))
+
+
+def false_discovery_rates(p_values: Array) -> Array:
+    """Benjamini and Hochberg's q-values. scipy.stats has them too, but takes 0.3 s to import."""
+    order = np.argsort(p_values)[::-1]
+    rates = np.empty(len(order))
+    rates[order] = np.minimum.accumulate(
+        p_values[order] * len(order) / np.arange(len(order), 0, -1)
+    )
+    return rates

@@ -1,0 +1,1 @@
+"""triku: the genes whose expression is concentrated in similar cells. Start at distance.py."""

@@ -212,6 +212,8 @@ def test_only_scaled_values_name_the_slots(human):
         ("a.csv", b";a;b\nINS;1;2.000\n", "what marks thousands"),
         ("a.csv", b";a;b\nINS;1,5;2.000\n", "what marks thousands"),
         ("a.csv", b",a,b\nINS,1,2\nTotal,1,2\n", "ends in 'Total'"),
+        ("a.csv", b",a,b\nINS,1,nan\n", "'nan' in row 'INS', column 'b'"),
+        ("a.csv", b",a,b\n" + 70 * b"INS,1,2\n" + b"GCG,1,2,3\n", "'GCG' .* more values"),
         ("a.csv", b",a,b\nINS,1,2\n", "2 cells; at least 10"),
     ],
 )

@@ -132,7 +132,8 @@ def test_weights_come_only_from_a_known_or_named_column(read):
     assert list(
         read({"t.csv": text.format("confidence")}, weight_column="confidence")["bit_score"]
     ) == [0.5, 1]
-    assert list(read({"t.csv": text.format("weight")})["bit_score"]) == [0.5, 1]
+    for above in ("", "Genes;;Evidence;\n"):
+        assert list(read({"t.csv": above + text.format("weight")})["bit_score"]) == [0.5, 1]
 
 
 def test_eggnog_level(read):

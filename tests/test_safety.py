@@ -3,6 +3,7 @@
 import errno
 import gzip
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -28,6 +29,10 @@ GENES = {"human": ["INS", "GCG"], "mouse": ["Ins1", "Gcg"]}
 
 def contents(folder):
     return {path: path.read_bytes() for path in folder.glob("[!.]*") if path.is_file()}
+
+
+def no_space(*_):
+    raise OSError(errno.ENOSPC, "No space left on device")
 
 
 def test_result_of_format_version_1_opens_whole(tmp_path):
@@ -101,15 +106,42 @@ def test_accident_while_writing_leaves_the_earlier_result(
     assert "Writing the result ..." in run.stderr
     assert (run.returncode, "Traceback" in run.stderr) == (status, False)
     assert contents(tmp_path) == before
+    assert len(list(tmp_path.glob(".partial-*"))) == (status == -9)
+    ck.report.write(VERSION_1, tmp_path)
+    assert not list(tmp_path.glob(".partial-*"))
+
+
+def test_map_replaces_no_file_unless_its_report_is_complete_too(
+    cellkin, small_files, tmp_path, monkeypatch
+):
+    (tmp_path / "result.h5ad").write_bytes(VERSION_1.read_bytes())
+    ck.report.write(VERSION_1, tmp_path)
+    before = contents(tmp_path)
+    monkeypatch.setattr(ck.report.page, "render", no_space)
+    status, _, err = cellkin("map", *small_files, "--homology", MAPS, "-o", tmp_path)
+    assert (status, "No space" in err) == (1, True)
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("free_kb", [50, 3000])
+def test_really_full_disk_loses_nothing(small_files, baseline, tmp_path, free_kb):
+    private = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
+    mount = f'mount -t tmpfs -o size={VERSION_1.stat().st_size // 1024 + free_kb}k tmpfs "$0"'
+    if not shutil.which("unshare") or subprocess.run([*private, mount, tmp_path]).returncode:
+        pytest.skip("a small file system cannot be mounted here")
+    script = f"""{mount}; python=$1 earlier=$2; shift 2; cp "$earlier" "$0/result.h5ad"
+        "$python" -m cellkin "$@" -o "$0"; echo $?; cmp "$earlier" "$0/result.h5ad" && ls "$0"; """
+    command = [sys.executable, VERSION_1, "map", *small_files, "--homology", MAPS]
+    run = subprocess.run([*private, script, tmp_path, *command], capture_output=True, text=True)
+    assert run.stdout.split() == ["1", "result.h5ad"]
+    assert "Error: [Errno 28]" in run.stderr
+    assert "Traceback" not in run.stderr
 
 
 def test_full_disk_leaves_the_earlier_report(tmp_path, monkeypatch):
-    def full(*_):
-        raise OSError(errno.ENOSPC, "No space left on device")
-
     ck.report.write(VERSION_1, tmp_path)
     before = contents(tmp_path)
-    monkeypatch.setattr(ck.report.page, "render", full)
+    monkeypatch.setattr(ck.report.page, "render", no_space)
     with pytest.raises(OSError, match="No space"):
         ck.report.write(VERSION_1, tmp_path, "cluster")
     assert contents(tmp_path) == before
@@ -117,9 +149,10 @@ def test_full_disk_leaves_the_earlier_report(tmp_path, monkeypatch):
 
 
 def test_limits_are_refused_by_name(tmp_path, monkeypatch):
-    (tmp_path / "line.gz").write_bytes(gzip.compress(b"a," * text.MAX_LINE, 1))
-    with pytest.raises(ck.InputError, match="line of over 50,000,000"):
-        ck.homology.read(tmp_path / "line.gz")
+    for start in (b"", 50 * HITS.encode(), 100 * b"INS,Ins1\n"):
+        (tmp_path / "line.gz").write_bytes(gzip.compress(start + b"a" * 2 * text.MAX_LINE, 1))
+        with pytest.raises(ck.InputError, match="line of over 50,000,000"):
+            ck.homology.read(tmp_path / "line.gz")
     with pytest.raises(ck.InputError, match="limit is 10,000"):
         annotations.label_column(pd.DataFrame({"barcode": range(10_001)}), "barcode", "the atlas")
     genes = ", ".join(f"g{number}" for number in range(int(groups.MAX_PAIRS**0.5) + 1))

@@ -17,7 +17,8 @@ import cellkin as ck
 from cellkin import tasks
 from cellkin.core import matrices, neighbors
 from cellkin.io import atlas as atlas_module
-from cellkin.tl import jobs, memory
+from cellkin.io import counts as io_counts
+from cellkin.tl.run import jobs, memory
 
 
 def test_approximate_neighbors_have_high_recall_and_repeat():
@@ -59,8 +60,8 @@ def test_a_type_of_one_cell_in_a_thousand_is_matched(demo, homology):
 
 @pytest.mark.parametrize("name", ["atlas.h5ad", "atlas.zarr"])
 def test_streaming_in_blocks_equals_memory(quick, small, baseline, tmp_path, monkeypatch, name):
-    monkeypatch.setattr(atlas_module, "CELLS_PER_BLOCK", 50)
-    monkeypatch.setattr(atlas_module, "MAX_CACHED", 0)
+    monkeypatch.setattr(io_counts, "CELLS_PER_BLOCK", 50)
+    monkeypatch.setattr(io_counts, "MAX_CACHED", 0)
     getattr(small["human"], f"write_{name[-4:]}")(tmp_path / name)
     streamed = quick({"human": tmp_path / name}, out=tmp_path / "result.h5ad").to_memory()
     assert graph_gap(streamed, baseline) == 0

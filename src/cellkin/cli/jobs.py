@@ -1,6 +1,7 @@
 """What each command does, once its arguments are values."""
 
 from collections.abc import Mapping
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +10,12 @@ import pandas as pd
 from cellkin import tl
 from cellkin.io import output
 from cellkin.io.atlas import AtlasOptions
-from cellkin.pp._triku import rank_genes
+from cellkin.pp.selection import rank_genes
 from cellkin.progress import log
 from cellkin.tl.mapping import Joint, as_mapping
-from cellkin.tl.scores import NONE, verdicts
+from cellkin.tl.verdicts import NONE, verdicts
 
-RESULT = "result.h5ad"
+RESULT, PAGE = "result.h5ad", "report.html"
 MAX_LINES = 400
 
 
@@ -22,17 +23,26 @@ def map_atlases(
     atlases: Mapping[str, str], out: Path, graph_only: bool = False, **options: Any
 ) -> None:
     """Align, write the result and its report, and print each type's best match."""
+    names = [RESULT]
     if not graph_only:
-        from cellkin.report import FILES  # imports matplotlib
+        from cellkin import report  # imports matplotlib
 
-        output.check_outputs([out / name for name in FILES], [atlases, options])
-    joint = tl.align(atlases, out=out / RESULT, cache=out, graph_only=graph_only, **options)
+        names += report.FILES
+    output.check_outputs([out / name for name in names], [atlases, options])
+    # The result and its report replace the earlier ones together, or not at all.
+    with output.staged(out) as scratch:
+        joint = tl.align(atlases, out=scratch / RESULT, cache=out, graph_only=graph_only, **options)
+        with closing(joint.file):
+            matches = (
+                verdicts(as_mapping(joint))
+                if graph_only
+                else report.write(joint, scratch)["matches"]
+            )
+    _print_matches(matches)
     if not graph_only:
-        write_report(joint, out)
-        return
-    if (out / "report.html").exists():
+        print(f"\nOpen {out / PAGE}")
+    elif (out / PAGE).exists():
         log.warning("The report and tables in %s are of an earlier result.", out)
-    _print_matches(verdicts(as_mapping(joint)))
 
 
 def write_report(joint: Joint, out: Path, **options: Any) -> None:
@@ -40,7 +50,7 @@ def write_report(joint: Joint, out: Path, **options: Any) -> None:
     from cellkin import report
 
     _print_matches(report.write(joint, out, **options)["matches"])
-    print(f"\nOpen {out / 'report.html'}")
+    print(f"\nOpen {out / PAGE}")
 
 
 def _print_matches(matches: pd.DataFrame) -> None:

@@ -35,12 +35,14 @@ def align_pair(a: Prepared, b: Prepared, homology: csr_array, parameters: Parame
         vectors = refinement.clean_vectors((a, b), coordinates, edges, parameters)
         vectors = batches.remove_shifts((a, b), vectors, parameters.k)
         matches = match_cells(vectors, (a.neighborhoods, b.neighborhoods), parameters.k)
-        edges = refinement.weigh_by_similarity(matches, parameters.similarity_power)
-        if round_number < parameters.iterations:
+        last = round_number == parameters.iterations
+        if last and parameters.best_guess:
+            edges = refinement.best_guesses((a, b), matches, parameters)
+        else:
+            edges = refinement.weigh_by_similarity(matches, parameters.similarity_power)
+        if not last:
             correlation = correlate(linked, (a.genes.values, b.genes.values), within, edges)
             graph = matrices.with_values(linked, correlation)
-        elif parameters.best_guess:
-            edges = refinement.best_guesses((a, b), matches, parameters)
         history.append(_mean_alignment(edges, parameters.k))
     assert edges is not None
     correlation = correlate(homology, (a.expression, b.expression), within, edges)

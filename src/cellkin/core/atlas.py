@@ -6,11 +6,12 @@ import numpy as np
 from scipy.sparse import csc_array, csr_array
 
 from cellkin.core import sam
-from cellkin.core.expression import Rows, project, take
+from cellkin.core.expression import Rows, project
 from cellkin.core.matrices import Array
 from cellkin.core.neighborhoods import leiden, neighborhoods
 from cellkin.core.parameters import Parameters
 from cellkin.core.placement import Placement
+from cellkin.core.sam import read_genes
 from cellkin.core.sampling import draw_sample
 
 PCS_FOR_PLACING = 50
@@ -38,12 +39,6 @@ class Prepared:
     clusters: Array
     neighborhoods: csr_array
     batches: Array | None
-
-
-def read_genes(source: Rows, cells: Array, parameters: Parameters) -> tuple[csc_array, sam.Genes]:
-    """These cells' expression, whole and filtered."""
-    expression = take(source, cells).tocsc()
-    return expression, sam.filter_genes(expression, parameters)
 
 
 def prepare(

@@ -9,10 +9,11 @@ import numpy as np
 from cellkin.core import matrices
 from cellkin.core.atlas import Prepared
 from cellkin.core.matrices import Array
-from cellkin.core.mutual import edge_shares
+from cellkin.core.mutual import edge_shares, likeness
 from cellkin.core.neighbors import nearest
 
 STEPS = 2
+LIKENESS_POWER = 4
 PRIOR_CELLS = 20  # a batch of this many well-matched cells is moved half-way
 DIVERSE = 0.8  # a batch whose matches vary less than this, against the atlas's, is moved less
 
@@ -37,8 +38,7 @@ def _shifted(
         return own
     found = nearest(own, other, k)
     matched = matrices.multiply(edge_shares(found, len(other)), other)
-    similarity = np.maximum(found.cosines.mean(axis=1), 1e-3)
-    weights = np.minimum(1, similarity / np.quantile(similarity, 0.75)) ** 4
+    weights = likeness(found.cosines.mean(axis=1), LIKENESS_POWER)
 
     def means(values: Array, groups: Array) -> Array:
         members = matrices.graph_of(groups[:, None], weights[:, None], groups.max() + 1)

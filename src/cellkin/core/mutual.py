@@ -44,6 +44,12 @@ def edge_shares(found: Neighbors, n_targets: int) -> csr_array:
     return matrices.normalize_rows(graph)
 
 
+def likeness(similarity: Array, power: int) -> Array:
+    """How like its matches each cell is, from 0 to 1, against the upper quartile of its atlas."""
+    similarity = np.maximum(similarity, MIN_COSINE)
+    return np.minimum(1, similarity / np.quantile(similarity, 0.75)) ** power
+
+
 def mutual_edges(
     shares: tuple[csr_array, csr_array],
     neighborhoods: tuple[csr_array, csr_array],

@@ -6,15 +6,13 @@ from scipy.sparse import csr_array, eye_array
 from cellkin.core import matrices
 from cellkin.core.atlas import Prepared
 from cellkin.core.matrices import Array
-from cellkin.core.mutual import Matches, heaviest_of_product, with_totals
+from cellkin.core.mutual import Matches, heaviest_of_product, likeness, with_totals
 from cellkin.core.parameters import Parameters
 
 KEPT_BY_DENOISING = 0.3
 MUTUAL_NEIGHBOR_WEIGHT = 6
-CELLS_PER_NEIGHBOR, MIN_NEIGHBORS = (
-    15,
-    4,
-)  # in a small atlas, 20 neighbours would span several types
+# In a small atlas, 20 neighbours would span several types.
+CELLS_PER_NEIGHBOR, MIN_NEIGHBORS = 15, 4
 OWN_VOTE = 0.25
 MIN_ALIGNMENT, ALIGNMENT_SMOOTHING = 0.02, 8
 
@@ -61,15 +59,11 @@ def clean_vectors(
     return clean(0), clean(1)
 
 
-def _likeness(matches: Matches, power: int) -> Array:
-    """How like its matches each cell is, against the upper quartile of its atlas."""
-    similarity = np.maximum(matches.similarity, 1e-6)
-    return np.minimum(1, similarity / np.quantile(similarity, 0.75)) ** power
-
-
 def weigh_by_similarity(matches: tuple[Matches, Matches], power: int) -> Edges:
     """Two types without a counterpart can be each other's nearest, but they are not alike."""
-    first, second = (matrices.scale_rows(one.mutual, _likeness(one, power)) for one in matches)
+    first, second = (
+        matrices.scale_rows(one.mutual, likeness(one.similarity, power)) for one in matches
+    )
     return first, second
 
 
@@ -86,7 +80,7 @@ def best_guesses(
         ends = heaviest_of_product(voters, csr_array(own.mutual / k + own.nearest), k)
         firmness = matrices.reduce_rows(np.add, own.mutual) / k
         alignment = MIN_ALIGNMENT + (1 - MIN_ALIGNMENT) * firmness
-        alignment *= _likeness(own, parameters.similarity_power)
+        alignment *= likeness(own.similarity, parameters.similarity_power)
         # Having a counterpart is a property of a region, and one cell's mutual matches are noisy.
         for _ in range(ALIGNMENT_SMOOTHING):
             alignment = voters @ alignment

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.sparse import csc_array, csr_array
 
 from cellkin.core import matrices
+from cellkin.core.expression import Rows, take
 from cellkin.core.matrices import Array
 from cellkin.core.neighbors import averaging_graph, own_neighbors
 from cellkin.core.parameters import Parameters
@@ -54,6 +55,12 @@ class Manifold:
     weights: Array
     neighbors: Array
     scores: Array
+
+
+def read_genes(source: Rows, cells: Array, parameters: Parameters) -> tuple[csc_array, Genes]:
+    """These cells' expression, whole and filtered."""
+    expression = take(source, cells).tocsc()
+    return expression, filter_genes(expression, parameters)
 
 
 def filter_genes(expression: csc_array, parameters: Parameters) -> Genes:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cellkin.core import matrices, sam
-from cellkin.core.expression import Rows, project, take
+from cellkin.core.expression import Rows, project
 from cellkin.core.matrices import Array
 from cellkin.core.neighbors import k_means, nearest
 from cellkin.core.parameters import Parameters
@@ -22,9 +22,7 @@ def draw_sample(
     size = parameters.sample_size
     if len(cells) <= size:
         return cells
-    genes = sam.filter_genes(
-        take(source, np.sort(rng.choice(cells, size, replace=False))).tocsc(), parameters
-    )
+    genes = sam.read_genes(source, np.sort(rng.choice(cells, size, replace=False)), parameters)[1]
     chosen = genes.most_dispersed(parameters.sam_genes)
     pcs = principal_components(
         genes.standardized(chosen, np.ones_like(genes.scale)), PCS, rng, steps=sam.COLD_STEPS

@@ -13,8 +13,7 @@ from cellkin.homology import frames
 from cellkin.homology.catalog import Catalog
 from cellkin.homology.engines import check_engine
 from cellkin.homology.files import DEFAULT_EVALUE, ReadOptions
-from cellkin.homology.gene_maps import GeneMap
-from cellkin.homology.sources import Evidence, Homology
+from cellkin.homology.sources import Evidence, Fastas, GeneMaps, Homology
 from cellkin.io.atlas import name_columns
 from cellkin.io.output import check_outputs
 from cellkin.io.text import PathLike
@@ -28,8 +27,8 @@ def read(
     path: Homology,
     *,
     genes: Genes | None = None,
-    sequences: Mapping[str, PathLike] | None = None,
-    gene_map: Mapping[str, GeneMap] | None = None,
+    sequences: Fastas | None = None,
+    gene_map: GeneMaps | None = None,
     evalue: float = DEFAULT_EVALUE,
     eggnog_level: str | None = None,
     weight_column: str | None = None,
@@ -71,10 +70,10 @@ def read(
 
 
 def search(
-    sequences: Mapping[str, PathLike],
+    sequences: Fastas,
     *,
     genes: Genes | None = None,
-    gene_map: Mapping[str, GeneMap] | None = None,
+    gene_map: GeneMaps | None = None,
     engine: str = "builtin",
     evalue: float = DEFAULT_EVALUE,
     threads: int | None = None,

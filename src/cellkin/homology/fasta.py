@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
-from typing import TextIO
 
 import numpy as np
 import pandas as pd
@@ -86,7 +85,7 @@ def read_fasta(path: text.PathLike) -> Sequences:
     return Sequences(str(path), header_fields(headers), sequences, nucleotide)
 
 
-def _checked_lines(handle: TextIO, path: text.PathLike) -> Iterator[str]:
+def _checked_lines(handle: text.Text, path: text.PathLike) -> Iterator[str]:
     """The lines from the first header on. A genome is refused within its first record."""
     lines = (line.lstrip() for line in iter(lambda: handle.readline(MAX_RECORD + 2), ""))
     lines = (line for line in lines if line and line[0] not in ";#")

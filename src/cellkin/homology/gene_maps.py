@@ -39,7 +39,7 @@ def _read_annotation(path: text.PathLike) -> pd.DataFrame:
     records: dict[tuple[str, ...], None] = {}
     keys = ("ID", "Parent", "Name", *PRODUCT_KEYS, *GENE_KEYS)
     with text.open_text(path) as handle:
-        for line in text.lines(handle, path):
+        for line in handle:
             if line.startswith("##FASTA"):
                 break
             if (feature := _FEATURE.match(line)) and not ("\texon\t" in line and "Parent=" in line):

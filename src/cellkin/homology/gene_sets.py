@@ -41,10 +41,7 @@ def read_gene_sets(source: GeneSets) -> tuple[Side, pd.DataFrame]:
 
 def _gmt_members(path: text.PathLike) -> list[tuple[str, str]]:
     with text.open_text(path) as handle:
-        rows = (
-            [cell.strip().strip('"') for cell in line.split("\t")]
-            for line in text.lines(handle, path)
-        )
+        rows = ([cell.strip().strip('"') for cell in line.split("\t")] for line in handle)
         return [(cells[0], gene) for cells in rows for gene in cells[2:] if gene]
 
 

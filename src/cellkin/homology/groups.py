@@ -77,7 +77,7 @@ def is_eggnog(first: list[str]) -> bool:
 def read_eggnog_rows(path: text.PathLike) -> list[list[str]]:
     """The cells of each annotated sequence."""
     with text.open_text(path) as handle:
-        lines = (line.rstrip("\n") for line in text.lines(handle, path))
+        lines = (line.rstrip("\n") for line in handle)
         rows = [line.split("\t") for line in lines if line.strip() and not line.startswith("#")]
     if not rows:
         raise InputError(f"{path} holds no annotations.")

@@ -25,7 +25,6 @@ FIELD_NAMES = (
     ("evalue", "e-value"),
     ("bit score", "bitscore", "bits"),
 )
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _PROGRAM = re.compile(r"# (T?BLAST[NPX]|DIAMOND)")
 
 
@@ -42,7 +41,7 @@ def read_hits(path: Path, first: list[str], evalue: float) -> Links | None:
     if named := _find_fields(row):
         columns = named
         options["skiprows"] += 1
-    elif len(row) >= 12 and sum(bool(_NUMBER.fullmatch(cell)) for cell in row[2:12]) >= 8:
+    elif len(row) >= 12 and sum(map(text.is_number, row[2:12])) >= 8:
         columns = BLAST_COLUMNS
     else:
         return None
@@ -63,7 +62,7 @@ def _read_commented(
     """Rows with comments between them. BLAST names the columns in a `# Fields:` line."""
     rows = []
     with text.open_text(path) as handle:
-        for number, line in enumerate(text.lines(handle, path), 1):
+        for number, line in enumerate(handle, 1):
             if line.startswith("# Fields:") and not columns:
                 if not (columns := _find_fields(line.removeprefix("# Fields:").split(","))):
                     raise InputError(
@@ -85,6 +84,8 @@ def _read_columns(path: Path, columns: tuple[int, ...], options: dict) -> pd.Dat
             table = pd.read_csv(
                 handle, usecols=list(columns), dtype=ids, low_memory=False, **options
             )
+        except InputError:
+            raise
         except ValueError as error:
             raise csv.Error(error) from error
     table = table[list(columns)].set_axis(range(4), axis=1)

@@ -24,6 +24,8 @@ SAME = "same"
 EVERY_PAIR: frozenset[str] = frozenset()
 
 Pair = tuple[str, str]
+Fastas: TypeAlias = Mapping[str, text.PathLike]
+GeneMaps: TypeAlias = Mapping[str, GeneMap]
 Source: TypeAlias = text.PathLike | pd.DataFrame
 Homology: TypeAlias = Source | Sequence[Source] | Mapping[Any, Source | Sequence[Source]] | None
 
@@ -67,8 +69,8 @@ class Evidence:
         species: Sequence[str],
         options: ReadOptions,
         homology: Homology = None,
-        sequences: Mapping[str, text.PathLike] | None = None,
-        gene_map: Mapping[str, GeneMap] | None = None,
+        sequences: Fastas | None = None,
+        gene_map: GeneMaps | None = None,
     ) -> "Evidence":
         evidence = cls(options)
         for pair, sources in by_pair(homology, species).items():

@@ -10,6 +10,7 @@ from cellkin.errors import InputError, unknown
 from cellkin.homology.headers import header_fields
 from cellkin.homology.hits import to_numbers
 from cellkin.homology.links import TRANSLATED, TYPE, Links, Side
+from cellkin.io import text
 from cellkin.progress import log
 
 MISSING = ("-", "")
@@ -53,7 +54,7 @@ def _holds_measures(column: pd.Series) -> bool:
 
 def _weights(column: pd.Series, path: Path) -> np.ndarray:
     weights = np.full(len(column), np.nan)
-    given = ~column.isin(["", "NA", "NaN", "nan"]).to_numpy()
+    given = ~column.isin(text.NO_VALUE).to_numpy()
     weights[given] = to_numbers(column[given], path, "weight")
     if (weights < 0).any():
         raise InputError(f"{path} has a negative weight in column {column.name!r}.")

@@ -8,6 +8,7 @@ from cellkin.io import text
 from cellkin.progress import log
 
 MAX_LABELS = 10_000
+MAX_TYPE_PAIRS = 30_000_000
 
 
 def column(obs: pd.DataFrame, name: str, where: str) -> pd.Series:
@@ -42,6 +43,15 @@ def label_column(obs: pd.DataFrame, name: str, where: str) -> pd.Categorical:
             f"limit is {MAX_LABELS:,}. Name a column of cell types or clusters."
         )
     return labels
+
+
+def check_type_pairs(first: int, second: int) -> None:
+    """Stop if two species have too many types to score every pair."""
+    if first * second > MAX_TYPE_PAIRS:
+        raise InputError(
+            f"{first:,} and {second:,} types make too many pairs; the limit is "
+            f"{MAX_TYPE_PAIRS:,}. Use coarser labels for one species."
+        )
 
 
 def group_codes(obs: pd.DataFrame, name: str, where: str) -> np.ndarray:

@@ -1,5 +1,12 @@
-"""A matrix of counts saved as CSV or TSV."""
+"""A matrix of counts saved as CSV or TSV.
 
+It is read row by row, as pandas takes minutes over a table that has a column for each cell.
+"""
+
+import csv
+import math
+from collections.abc import Callable
+from itertools import compress, islice
 from pathlib import Path
 
 import anndata as ad
@@ -11,52 +18,69 @@ from cellkin.errors import InputError
 from cellkin.io import text
 
 TOTALS = ("total", "totals", "sum", "grand total")
-VALUES_PER_CHUNK = 20_000_000
 
 
 def read_count_table(path: Path) -> ad.AnnData:
-    """Read a table with names along its top and left, a chunk of rows at a time."""
+    """Read a table with names along its top and left."""
     found = text.layout(path)
-    options = text.csv_options(found)
     body = text.head(path)[found.skipped + 1 :]
-    cells = (cell for line in body for cell in text.split_line(line, found.delimiter)[1:])
-    options["decimal"] = text.decimal_mark(cells, path, found.delimiter == ";")
+    sample = (cell for line in body for cell in text.split_line(line, found.delimiter)[1:])
+    commas = text.decimal_mark(sample, path, found.delimiter == ";") == ","
+    number = (lambda cell: float(cell.replace(",", "."))) if commas else float
+    names, places, values = [], [], []
     with text.open_text(path) as handle:
-        header = pd.read_csv(handle, nrows=1, dtype=str, **options).iloc[0].str.strip()
-    # R's write.table puts no cell above the row names.
-    columns = header.to_numpy() if len(header) < found.width else header.to_numpy()[1:]
-    named = np.flatnonzero(columns != "")
-    options |= {"skiprows": found.skipped + 1, "na_filter": True, "keep_default_na": False}
-    names, blocks = [], []
-    with text.open_text(path) as handle:
-        step = max(1, VALUES_PER_CHUNK // found.width)
-        for chunk in pd.read_csv(handle, dtype={0: str}, na_values=[""], chunksize=step, **options):
-            chunk = chunk.dropna(how="all").reindex(columns=range(len(columns) + 1))
-            names += chunk[0].fillna("").str.strip().to_list()
-            blocks.append(sparse.csr_matrix(_numbers(chunk, named + 1, columns[named], path)))
-    for name in (*names[-1:], *columns[named][-1:]):
+        lines = islice(handle, found.skipped, None)
+        rows = csv.reader(lines, delimiter=found.delimiter, skipinitialspace=True)
+        header = [name.strip() for name in next(rows)]
+        # R's write.table puts no cell above the row names.
+        header = ["", *(header if len(header) < found.width else header[1:])]
+        columns = list(filter(None, header))
+        for row in filter(any, rows):
+            counts = _numbers(row, header, len(columns), number, path)
+            names.append(row[0].strip())
+            places.append(np.flatnonzero(counts).astype(np.int32))
+            values.append(counts[places[-1]])
+    for name in (*names[-1:], *columns[-1:]):
         if name.lower() in TOTALS:
             raise InputError(
                 f"{path} ends in {name!r}, which is neither a gene nor a cell. Delete it."
             )
-    if not names:
+    if not (names and columns):
         raise InputError(f"{path} has names, but no counts.")
-    obs, var = pd.DataFrame(index=names), pd.DataFrame(index=columns[named].astype(str))
-    return ad.AnnData(sparse.vstack(blocks, format="csr"), obs=obs, var=var)
+    pointers = np.cumsum([0, *map(len, values)])
+    matrix = sparse.csr_matrix(
+        (np.concatenate(values), np.concatenate(places), pointers), (len(names), len(columns))
+    )
+    return ad.AnnData(matrix, obs=pd.DataFrame(index=names), var=pd.DataFrame(index=columns))
 
 
-def _numbers(chunk: pd.DataFrame, places: np.ndarray, names: np.ndarray, path: Path) -> np.ndarray:
-    cells = chunk[places]
-    try:
-        values = cells.to_numpy(np.float32)
-    except ValueError:
-        values = cells.apply(pd.to_numeric, errors="coerce").to_numpy(np.float32)
-    if len(wrong := np.argwhere(np.isnan(values))):
-        row, column = wrong[0]
-        value = cells.iat[row, column]
+def _numbers(
+    row: list[str], header: list[str], count: int, number: Callable[[str], float], path: Path
+) -> np.ndarray:
+    """The row's values in the columns that have a name."""
+    if any(row[len(header) :]):
         raise InputError(
-            f"{path} has {'no value' if pd.isna(value) else repr(value)} in row "
-            f"{chunk[0].iat[row]!r}, column {names[column]!r}. A table of counts needs one row and "
-            "one column of names, and a number in every other cell."
+            f"Row {row[0]!r} of {path} has more values than there are names of columns."
         )
-    return values
+    row = row + [""] * (len(header) - len(row))
+    try:
+        return np.asarray_chkfinite(
+            np.fromiter(map(number, compress(row, header)), np.float32, count)
+        )
+    except ValueError:
+        cell, name = next(
+            (cell, name)
+            for cell, name in zip(row, header, strict=False)
+            if name and not _fits(cell, number)
+        )
+    raise InputError(
+        f"{path} has {repr(cell) if cell else 'no value'} in row {row[0]!r}, column {name!r}. A table "
+        "of counts needs one row and one column of names, and a number in every other cell."
+    )
+
+
+def _fits(cell: str, number: Callable[[str], float]) -> bool:
+    try:
+        return math.isfinite(np.float32(number(cell)))
+    except ValueError:
+        return False

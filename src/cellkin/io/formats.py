@@ -9,13 +9,13 @@ from typing import Any, TypeAlias
 
 import anndata as ad
 import h5py
-import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from cellkin.errors import InputError, examples
-from cellkin.io import text
+from cellkin.errors import InputError
+from cellkin.io import tenx, text
 from cellkin.io.count_table import read_count_table
+from cellkin.io.rows import by_rows
 
 Source: TypeAlias = ad.AnnData | text.PathLike
 
@@ -94,7 +94,7 @@ def _open_path(path: Path) -> Stored:
             import zarr
 
             return _from_group(zarr.open_group(path, mode="r"), path)
-        return _from_anndata(_read_10x_folder(path))
+        return _from_anndata(tenx.read_folder(path))
     if path.suffix.lower() == ".loom":
         return _from_anndata(_read_loom(path))
     if h5py.is_hdf5(path):
@@ -103,8 +103,7 @@ def _open_path(path: Path) -> Stored:
         raise InputError(f"{path} is not an HDF5 file. It may be empty or a failed download.")
     if ".mtx" in path.suffixes:
         raise InputError(f"{path} has no gene names. Give its folder, {path.parent}, as the atlas.")
-    table = _from_anndata(read_count_table(path))
-    return Stored(table.obs, table.slots, either_way=True)
+    return replace(_from_anndata(read_count_table(path)), either_way=True)
 
 
 def _open_hdf5(path: Path) -> Stored:
@@ -114,44 +113,7 @@ def _open_hdf5(path: Path) -> Stored:
     with file:
         if "obs" in file:
             return _from_anndata(_read_old_h5ad(path, file))
-        genomes = [] if "matrix" in file else list(file)
-    _check_one_genome(genomes, path)
-    import scanpy as sc
-
-    atlas = sc.read_10x_h5(path)
-    _check_one_genome(list(atlas.var.get("genome", pd.Series()).unique()), path)
-    return _from_anndata(atlas)
-
-
-def _check_one_genome(genomes: list[str], path: Path) -> None:
-    if len(named := [genome for genome in genomes if genome]) > 1:
-        raise InputError(
-            f"{path} holds several genomes: {examples(named, 10)}. Save one of them with "
-            "scanpy.read_10x_h5(path, genome=NAME).write_h5ad('atlas.h5ad')."
-        )
-
-
-def _read_10x_folder(path: Path) -> ad.AnnData:
-    """Read the three files, each gzipped or not, behind any prefix that GEO gave them."""
-    files = []
-    for endings in [("matrix.mtx",), ("features.tsv", "genes.tsv"), ("barcodes.tsv",)]:
-        found = [file for file in path.iterdir() if file.name.removesuffix(".gz").endswith(endings)]
-        if len(found) != 1:
-            raise InputError(
-                f"{path} is neither Zarr nor a 10x folder: it needs one {endings[0]} and has "
-                f"{len(found)}."
-            )
-        files += found
-    var, obs = (_read_10x_names(file) for file in files[1:])
-    atlas = ad.AnnData(sparse.csr_matrix(ad.io.read_mtx(files[0]).X.T))
-    atlas.obs_names, atlas.var_names = obs[0].to_list(), var.get(1, var[0]).to_list()
-    atlas.var["gene_ids"] = var[0].to_numpy()
-    return atlas[:, (var[2] == "Gene Expression").to_numpy()] if 2 in var else atlas
-
-
-def _read_10x_names(path: Path) -> pd.DataFrame:
-    with text.open_text(path) as handle:
-        return pd.read_table(handle, header=None, dtype=str, na_filter=False)
+    return _from_anndata(tenx.read_hdf5(path))
 
 
 def _read_loom(path: Path) -> ad.AnnData:
@@ -193,46 +155,18 @@ def _from_group(root: Any, path: Path) -> Stored:
     var = ad.io.read_elem(root["var"])
     layers = root.get("layers", {})
     slots = {name: Slot(_on_disk(layers[name]), var) for name in layers}
-    if "X" in root and _is_matrix(root["X"]):
+    if "X" in root and _is_stored(root["X"]):
         slots["X"] = Slot(_on_disk(root["X"]), var)
-    if "raw" in root and root["raw"].attrs.get("encoding-type") != "null":
+    if "raw" in root and _is_stored(root["raw"]):
         slots["raw"] = Slot(_on_disk(root["raw/X"]), ad.io.read_elem(root["raw/var"]))
     slots = {name: replace(slot, origin=(path.absolute(), name)) for name, slot in slots.items()}
     obsm = root.get("obsm", {})
     return Stored(ad.io.read_elem(root["obs"]), slots, {name: obsm[name] for name in obsm})
 
 
-def _is_matrix(element: Any) -> bool:
+def _is_stored(element: Any) -> bool:
     return element.attrs.get("encoding-type") != "null"
 
 
 def _on_disk(element: Any) -> Any:
     return element if hasattr(element, "dtype") else ad.io.sparse_dataset(element)
-
-
-def read_array(element: Any) -> np.ndarray:
-    """An entry of `obsm`, in memory or not, as an array."""
-    found = (
-        element
-        if isinstance(element, np.ndarray | pd.DataFrame) or sparse.issparse(element)
-        else ad.io.read_elem(element)
-    )
-    return found.toarray() if sparse.issparse(found) else np.asarray(found)
-
-
-def by_rows(matrix: Any) -> Any:
-    """The matrix in a form whose rows are cheap to slice. Only CSC and the like must be loaded."""
-    if getattr(matrix, "format", "csr") == "csr":
-        return matrix
-    return sparse.csr_array(matrix if sparse.issparse(matrix) else matrix.to_memory())
-
-
-def read_rows(matrix: Any, rows: slice) -> sparse.csr_array:
-    """A range of rows as a float32 CSR copy, sorted and without repeats or stored zeros."""
-    piece = matrix[rows]
-    if not sparse.issparse(piece):
-        piece = np.asarray(piece, np.float32)
-    block = sparse.csr_array(piece, dtype=np.float32, copy=sparse.issparse(matrix))
-    block.sum_duplicates()
-    block.eliminate_zeros()
-    return block

@@ -1,12 +1,16 @@
 """Writing files whole or not at all."""
 
 import os
+import platform
+import re
+import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pandas as pd
+import psutil
 
 from cellkin.errors import InputError
 
@@ -42,17 +46,37 @@ def _paths_in(given: object) -> Iterator[Path]:
 @contextmanager
 def staged(folder: Path) -> Iterator[Path]:
     """Give a scratch folder whose files move into `folder` only once all are complete."""
+    prefix = f".partial-{platform.node()}-"
+    _remove_abandoned(folder, prefix)
+    missing = [path for path in (folder, *folder.parents) if not path.exists()]
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as name:
-        scratch = Path(name)
-        yield scratch
-        files = sorted(path for path in scratch.rglob("*") if path.is_file())
-        for file in files:
-            with file.open("rb+") as handle:
-                os.fsync(handle.fileno())
-            (folder / file.relative_to(scratch)).parent.mkdir(parents=True, exist_ok=True)
-        for file in files:
-            file.replace(folder / file.relative_to(scratch))
+    try:
+        with tempfile.TemporaryDirectory(prefix=f"{prefix}{os.getpid()}-", dir=folder) as name:
+            yield Path(name)
+            _move_files(Path(name), folder)
+    except BaseException:
+        with suppress(OSError):
+            for made in missing:
+                made.rmdir()
+        raise
+
+
+def _remove_abandoned(folder: Path, prefix: str) -> None:
+    """A killed run leaves its scratch folder, which may be as large as its result."""
+    for path in folder.glob(".partial-*"):
+        owner = re.fullmatch(re.escape(prefix) + r"(\d+)-\w+", path.name)
+        if owner and not psutil.pid_exists(int(owner[1])):
+            shutil.rmtree(path, ignore_errors=True)
+
+
+def _move_files(scratch: Path, folder: Path) -> None:
+    files = sorted(path for path in scratch.rglob("*") if path.is_file())
+    for file in files:
+        with file.open("rb+") as handle:
+            os.fsync(handle.fileno())
+        (folder / file.relative_to(scratch)).parent.mkdir(parents=True, exist_ok=True)
+    for file in files:
+        file.replace(folder / file.relative_to(scratch))
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:

@@ -15,7 +15,7 @@ from scipy.sparse import csr_matrix
 from cellkin import keys
 from cellkin.errors import InputError
 from cellkin.io import text
-from cellkin.io.atlas import Expression
+from cellkin.io.counts import Expression
 from cellkin.io.output import staged
 
 Result: TypeAlias = ad.AnnData | text.PathLike
@@ -74,8 +74,7 @@ def _check_room(path: Path, size: int) -> None:
     if shutil.disk_usage(path.parent).free < size:
         raise OSError(
             errno.ENOSPC,
-            f"No room for the {size / 1e9:.2f} GB that the result may take",
-            str(path.parents[1]),
+            f"The output folder has no room for the {size / 1e9:.2f} GB that the result may take",
         )
     with path.open("wb") as handle:
         handle.truncate(size)  # meets any limit on a file's size

@@ -21,7 +21,10 @@ PathLike = str | os.PathLike[str]
 
 MAX_LINE = 50_000_000  # characters: the header of a table with a million cells fits
 LINES_TO_SEE = 60
+WIDE_LINE, WIDE_LINES_TO_SEE = 100_000, 5
 DELIMITERS = "\t;,"
+NO_VALUE = ("", "-", "NA", "NaN", "nan")
+_NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _MARKED_NUMBER = re.compile(r"[+-]?\d+[.,][\d.,]+([eE][+-]?\d+)?")
 _GROUPED_NUMBER = re.compile(r"[1-9]\d{0,2}([.,]\d{3})+")
 UNREADABLE = (OSError, EOFError, zlib.error, csv.Error, pd.errors.ParserError)
@@ -35,13 +38,38 @@ def existing(path: PathLike) -> Path:
     return found
 
 
+class Text:
+    """An open file that refuses a line which would fill the memory, whoever reads it."""
+
+    def __init__(self, handle: TextIO, path: Path) -> None:
+        self.handle, self.path, self.line_length = handle, path, 0
+
+    def read(self, size: int) -> str:
+        return self._checked(self.handle.read(size))
+
+    def readline(self, size: int = MAX_LINE + 1) -> str:
+        return self._checked(self.handle.readline(size))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.readline, "")
+
+    def _checked(self, piece: str) -> str:
+        end = piece.rfind("\n")
+        self.line_length = len(piece) - end - 1 + (self.line_length if end < 0 else 0)
+        if self.line_length > MAX_LINE:
+            raise InputError(
+                f"{self.path} has a line of over {MAX_LINE:,} characters, which is the limit."
+            )
+        return piece
+
+
 @contextmanager
-def open_text(path: PathLike) -> Iterator[TextIO]:
+def open_text(path: PathLike) -> Iterator[Text]:
     """Open UTF-8 text, compressed or not. Faults in reading it become `InputError`."""
     found = existing(path)
     try:
         with xopen(found, "rt", encoding="utf-8-sig", threads=0) as handle:
-            yield handle
+            yield Text(handle, found)
     except UnicodeError as error:
         raise InputError(
             f"{found} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet: 'CSV UTF-8')."
@@ -52,18 +80,14 @@ def open_text(path: PathLike) -> Iterator[TextIO]:
         raise InputError(f"{found} is truncated, damaged or unreadable: {error}") from error
 
 
-def lines(handle: TextIO, path: PathLike, limit: int = MAX_LINE) -> Iterator[str]:
-    """The lines of a file, refusing one that would fill the memory."""
-    while line := handle.readline(limit):
-        if len(line) >= limit:
-            raise InputError(f"{path} has a line of over {limit:,} characters, which is the limit.")
-        yield line
-
-
 def head(path: PathLike) -> list[str]:
     """The first lines, for telling what kind of file this is."""
+    first: list[str] = []
     with open_text(path) as handle:
-        first = [line.rstrip("\n") for line in islice(lines(handle, path), LINES_TO_SEE)]
+        for line in islice(handle, LINES_TO_SEE):
+            first.append(line.rstrip("\n"))
+            if len(first) >= WIDE_LINES_TO_SEE and len(line) > WIDE_LINE:
+                break
     if not any(line.strip() for line in first):
         raise InputError(f"{path} is empty.")
     if any("\0" in line for line in first):
@@ -93,6 +117,7 @@ def layout(path: PathLike) -> Layout:
             continue
         width, agreeing = widths.most_common(1)[0]
         start = next(n for n in table if len(rows[n]) >= width - 1 and first[n][:2] != "# ")
+        start += _groups_columns([rows[n] for n in table if n >= start])
         options.append((agreeing, Layout(delimiter, start, max(widths))))
     if not options:
         raise InputError(
@@ -115,6 +140,21 @@ def split_line(line: str, delimiter: str) -> list[str]:
 def _is_header(row: list[str]) -> bool:
     # R and pandas leave the cell above the row names empty.
     return len(row) == 2 and not row[0] and bool(row[1])
+
+
+def _groups_columns(rows: list[list[str]]) -> bool:
+    """Whether the first row holds merged cells above the real header, which heads some numbers."""
+    if len(rows) < 3 or all(rows[0][1:]) or not all(rows[1][1:]) or any(map(is_number, rows[1])):
+        return False
+    return any(
+        name not in NO_VALUE and all(map(is_number, below))
+        for name, *below in zip(*rows[1:], strict=False)
+    )
+
+
+def is_number(cell: str) -> bool:
+    """Whether this is a number, with a decimal point or comma."""
+    return bool(_NUMBER.fullmatch(cell))
 
 
 def csv_options(found: Layout) -> dict[str, Any]:

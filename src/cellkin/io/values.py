@@ -8,7 +8,8 @@ from scipy.sparse import csr_array, vstack
 
 from cellkin.core import matrices
 from cellkin.errors import InputError, unknown
-from cellkin.io.formats import Slot, by_rows, read_rows
+from cellkin.io.formats import Slot
+from cellkin.io.rows import by_rows, read_rows
 
 VALUE_KINDS = ("counts", "log")
 LOG_BASES = (np.e, 2.0, 10.0)

@@ -10,8 +10,8 @@ from cellkin.errors import InputError
 from cellkin.pl.arrangement import type_order
 from cellkin.pl.style import BLUE, canvas, font_size, inches, shortened
 from cellkin.tl import gene_pairs
-from cellkin.tl.genes import type_markers
 from cellkin.tl.mapping import Joint, Labels, as_mapping
+from cellkin.tl.marker_genes import type_markers
 
 DOT_AREA = 1.5  # at full share, in squares of the font size
 

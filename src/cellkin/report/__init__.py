@@ -1,15 +1,13 @@
 """The tables, figures and page of a result."""
 
 from collections.abc import Callable
-from collections.abc import Mapping as Table
 from pathlib import Path
 
 import pandas as pd
 
 from cellkin import tl
-from cellkin.homology.gene_maps import GeneMap
 from cellkin.homology.gene_sets import GeneSets
-from cellkin.homology.sources import Homology
+from cellkin.homology.sources import Fastas, GeneMaps, Homology
 from cellkin.io import output
 from cellkin.io.text import PathLike
 from cellkin.progress import stage
@@ -26,8 +24,8 @@ def write(
     *,
     orthologs: Homology = None,
     gene_sets: GeneSets | None = None,
-    sequences: Table[str, PathLike] | None = None,
-    gene_map: Table[str, GeneMap] | None = None,
+    sequences: Fastas | None = None,
+    gene_map: GeneMaps | None = None,
 ) -> dict[str, pd.DataFrame]:
     """Write `report.html`, its figures and every table into a folder.
 

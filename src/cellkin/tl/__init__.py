@@ -1,13 +1,15 @@
 """Align atlases, and analyse the result."""
 
-from cellkin.tl._align import align
-from cellkin.tl._enrichment import enrichment
-from cellkin.tl._families import families, gene_triangles, type_triangles
-from cellkin.tl._matches import matches
-from cellkin.tl.genes import divergent_genes, gene_pairs, homologs, markers, transfer_expression
+from cellkin.tl.chains import families, gene_triangles, type_triangles
+from cellkin.tl.gene_sets import enrichment
+from cellkin.tl.marker_genes import markers
+from cellkin.tl.matched_genes import divergent_genes, gene_pairs
+from cellkin.tl.one_gene import homologs, transfer_expression
 from cellkin.tl.paralogs import paralog_substitutions
+from cellkin.tl.run.align import align
 from cellkin.tl.scores import type_scores
 from cellkin.tl.transfer import transfer_labels
+from cellkin.tl.verdicts import matches
 
 __all__ = [
     "align",

@@ -16,11 +16,12 @@ from cellkin.core.threads import ranges
 from cellkin.errors import InputError, unknown
 from cellkin.homology.catalog import Catalog
 from cellkin.homology.sources import Evidence
-from cellkin.io import annotations, formats
-from cellkin.io.atlas import CELLS_PER_BLOCK
+from cellkin.io import annotations
+from cellkin.io.counts import CELLS_PER_BLOCK
 from cellkin.io.result import Result, open_result
+from cellkin.io.rows import by_rows, read_rows
 from cellkin.options import PerSpecies, per_species
-from cellkin.tl.annotation import stored_name
+from cellkin.tl.run.annotation import stored_name
 
 Labels: TypeAlias = PerSpecies[str]
 
@@ -201,12 +202,12 @@ class Mapping:
     def expression(self, species: str) -> Iterator[Block]:
         """A species' cells by its own genes, a block of rows at a time."""
         cells, genes = self.cells(species), self.genes(species)
-        matrix = formats.by_rows(self.joint.X)
+        matrix = by_rows(self.joint.X)
         # Slicing is several times faster than picking, and works unless genes were reordered.
         columns = slice(genes[0], genes[-1] + 1) if np.ptp(genes) + 1 == len(genes) else genes
         for span in ranges(len(cells), CELLS_PER_BLOCK):
             first, rows = int(cells[span.start]), cells[span]
-            block = formats.read_rows(matrix, slice(first, int(rows[-1]) + 1))
+            block = read_rows(matrix, slice(first, int(rows[-1]) + 1))
             yield span, (block if block.shape[0] == len(rows) else block[rows - first])[:, columns]
 
     def gene_values(self, species: str, places: np.ndarray) -> csc_array:

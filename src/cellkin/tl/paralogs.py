@@ -1,7 +1,5 @@
 """Genes whose expression follows a paralog more closely than their ortholog."""
 
-from collections.abc import Mapping as Table
-
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array, eye_array
@@ -12,12 +10,10 @@ from cellkin.core.correlation import correlate
 from cellkin.core.threads import use_threads
 from cellkin.errors import InputError
 from cellkin.homology.files import ReadOptions
-from cellkin.homology.gene_maps import GeneMap
 from cellkin.homology.links import TYPE
-from cellkin.homology.sources import Evidence, Homology
-from cellkin.io.text import PathLike
-from cellkin.tl.genes import gene_columns, stack
+from cellkin.homology.sources import Evidence, Fastas, GeneMaps, Homology
 from cellkin.tl.mapping import Joint, Mapping, as_mapping
+from cellkin.tl.tables import gene_columns, stack
 
 _COLUMNS = (
     "species gene symbol other_species ortholog ortholog_symbol paralog paralog_symbol "
@@ -30,8 +26,8 @@ def paralog_substitutions(
     orthologs: Homology = None,
     *,
     min_difference: float = 0.3,
-    sequences: Table[str, PathLike] | None = None,
-    gene_map: Table[str, GeneMap] | None = None,
+    sequences: Fastas | None = None,
+    gene_map: GeneMaps | None = None,
 ) -> pd.DataFrame:
     """Find genes that correlate better with a paralog than with any of their orthologs.
 

@@ -1,18 +1,15 @@
-"""How strongly each type maps to each type of another species, and the verdict for each."""
+"""How strongly each type maps to each type of another species."""
 
 import numpy as np
 import pandas as pd
 
 from cellkin.core.p_values import false_discovery_rates
-from cellkin.errors import InputError
+from cellkin.io.annotations import check_type_pairs
 from cellkin.tl.mapping import Joint, Labels, Mapping, Types, as_mapping, remembered
 from cellkin.tl.significance import MAX_Q, has_null, likeness
 
-MAX_TYPE_PAIRS = 30_000_000
 MIN_TESTED_SCORE = 0.01
 MIN_MATCH_SCORE, SHARE_OF_GOOD_SCORE = 0.1, 1 / 3
-MIN_SHARE_OF_BEST = 1 / 3
-ONE, SEVERAL, NONE = "one match", "several", "no counterpart"
 
 
 def type_scores(joint: Joint, labels: Labels = None) -> pd.DataFrame:
@@ -45,11 +42,7 @@ def score_table(mapping: Mapping) -> pd.DataFrame:
 
 def pair_scores(mapping: Mapping, a: Types, b: Types) -> pd.DataFrame:
     """The table for two species, with the second's types changing fastest."""
-    if len(a.names) * len(b.names) > MAX_TYPE_PAIRS:
-        raise InputError(
-            f"{len(a.names):,} and {len(b.names):,} types make too many pairs; the limit is "
-            f"{MAX_TYPE_PAIRS:,}. Use coarser labels for one species."
-        )
+    check_type_pairs(len(a.names), len(b.names))
     forward, back = (
         _directed_scores(mapping, a, b).ravel(),
         _directed_scores(mapping, b, a).T.ravel(),
@@ -105,40 +98,3 @@ def score_matrix(mapping: Mapping, a: str, b: str) -> np.ndarray:
     scores = score_table(mapping)
     own = scores["score"][(scores["species_a"] == a) & (scores["species_b"] == b)]
     return own.to_numpy().reshape(len(mapping.types[a].names), -1)
-
-
-def verdicts(mapping: Mapping) -> pd.DataFrame:
-    """A row for each type and other species. `matches` describes the columns."""
-    scores = score_table(mapping)
-    ranked = both_ways(scores)
-    # A few stray cells that map to a large type give it no second counterpart.
-    outward = ranked["score_ab"] * ranked["match"]
-    most = outward.groupby([ranked[end] for end in ("species_a", "type_a", "species_b")]).transform(
-        "max"
-    )
-    ranked["match"] &= outward >= MIN_SHARE_OF_BEST * most
-    ranked = ranked.assign(both=ranked["score_ab"] + ranked["score_ba"])
-    groups = ranked.sort_values(["match", "both"], ascending=False, kind="stable").groupby(
-        ["species_a", "type_a", "species_b"]
-    )
-    ends = list(groups.keys)
-    best, second = (groups.nth(place).set_index(ends) for place in (0, 1))
-    n_matches = groups["match"].sum()
-    table = pd.DataFrame(
-        {
-            "verdict": n_matches.clip(upper=2).map({0: NONE, 1: ONE, 2: SEVERAL}),
-            "best_match": best["type_b"].where(best["score"] > 0),
-            "score": best["score"],
-            "runner_up": second["type_b"].where(second["score"] > 0),
-            "runner_up_score": second["score"],
-            "q_value": best["q_value"],
-            "n_matches": n_matches,
-        }
-    )
-    rows = [
-        (source, name, target, size)
-        for source, target in mapping.directions()
-        for name, size in zip(mapping.types[source].names, mapping.types[source].sizes, strict=True)
-    ]
-    listed = pd.DataFrame(rows, columns=["species", "type", "other_species", "n_cells"])
-    return listed.join(table, on=["species", "type", "other_species"])

@@ -7,6 +7,7 @@ from scipy.special import softmax
 
 from cellkin import keys
 from cellkin.core import matrices
+from cellkin.core.stitching import cell_alignment
 from cellkin.errors import InputError
 from cellkin.tl.mapping import Joint, Labels, Mapping, Types, as_mapping
 from cellkin.tl.scores import pair_scores
@@ -43,7 +44,7 @@ def transfer_labels(
         if not mapping.is_annotated(target):
             continue
         edges = mapping.edges(source, target)
-        alignment = np.minimum(matrices.reduce_rows(np.add, edges) / mapping.k, 1)
+        alignment = cell_alignment(edges, mapping.k)
         values = mapping.joint.obs[mapping.columns[target]].iloc[mapping.cells(target)]
         if period is not None or (values.dtype.kind == "f" and (values.dropna() % 1).any()):
             found = _average(edges, values, period)

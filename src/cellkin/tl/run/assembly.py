@@ -16,8 +16,8 @@ from cellkin.core.atlas import Prepared
 from cellkin.core.parameters import Parameters
 from cellkin.core.placement import Placement
 from cellkin.homology.sources import Pair
-from cellkin.tl import annotation
-from cellkin.tl.inputs import Species
+from cellkin.tl.run import annotation
+from cellkin.tl.run.inputs import Species
 
 MIN_DISTANCE = 1e-6  # a stored 0 would read as no edge
 UMAP_JITTER = 0.05

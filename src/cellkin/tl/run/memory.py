@@ -8,7 +8,7 @@ import psutil
 
 from cellkin.core.parameters import Parameters
 from cellkin.errors import InputError
-from cellkin.io.atlas import MAX_CACHED, Counts
+from cellkin.io.counts import MAX_CACHED, Counts
 from cellkin.progress import log
 
 # Bytes. docs/benchmarks.md sets the estimates beside measured peaks.

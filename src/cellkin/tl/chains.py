@@ -5,8 +5,8 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from cellkin.tl.genes import all_gene_pairs
 from cellkin.tl.mapping import Joint, Labels, as_mapping
+from cellkin.tl.matched_genes import all_gene_pairs
 from cellkin.tl.scores import matched_pairs
 
 

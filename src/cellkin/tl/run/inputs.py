@@ -70,6 +70,7 @@ def open_species(
 
 def _check_labels(species: Mapping[str, Species]) -> None:
     """A column must be in some atlas that it is named for. The others are then unannotated."""
+    n_types = [0, 0]
     for one in species.values():
         if one.labels is None:
             continue
@@ -77,11 +78,13 @@ def _check_labels(species: Mapping[str, Species]) -> None:
         if one.labels in one.atlas.obs or not any(
             one.labels in other.atlas.obs for other in sharing
         ):
-            annotations.label_column(one.atlas.obs, one.labels, one.atlas.who)
+            labels = annotations.label_column(one.atlas.obs, one.labels, one.atlas.who)
+            n_types.append(len(labels.categories))
         else:
             log.warning(
                 "%s has no column %r, so its clusters serve as types", one.atlas.who, one.labels
             )
+    annotations.check_type_pairs(*sorted(n_types)[-2:])
 
 
 def pairs_among(names: list[str], reference: str | None) -> list[Pair]:

@@ -12,8 +12,7 @@ from cellkin.core.threads import map_threads
 from cellkin.errors import unknown
 from cellkin.homology.engines import check_engine
 from cellkin.homology.files import DEFAULT_EVALUE, ReadOptions
-from cellkin.homology.gene_maps import GeneMap
-from cellkin.homology.sources import Evidence, Homology
+from cellkin.homology.sources import Evidence, Fastas, GeneMaps, Homology
 from cellkin.io import output, result
 from cellkin.io.cache import Cache
 from cellkin.io.formats import Source
@@ -21,20 +20,20 @@ from cellkin.io.text import PathLike
 from cellkin.options import PerSpecies, Seed, check_count, check_species, parameters_of, seed_of
 from cellkin.progress import stage
 from cellkin.tasks import use_scheduler
-from cellkin.tl import inputs
-from cellkin.tl.assembly import Assembly
-from cellkin.tl.jobs import Jobs
-from cellkin.tl.memory import check_memory
+from cellkin.tl.run import inputs
+from cellkin.tl.run.assembly import Assembly
+from cellkin.tl.run.jobs import Jobs
+from cellkin.tl.run.memory import check_memory
 
 
 def align(
     atlases: Mapping[str, Source],
     homology: Homology = None,
     *,
-    sequences: Mapping[str, PathLike] | None = None,
+    sequences: Fastas | None = None,
     engine: str = "builtin",
     evalue: float = DEFAULT_EVALUE,
-    gene_map: Mapping[str, GeneMap] | None = None,
+    gene_map: GeneMaps | None = None,
     eggnog_level: str | None = None,
     weight_column: str | None = None,
     labels: PerSpecies[str] = None,

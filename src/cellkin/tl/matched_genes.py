@@ -1,79 +1,18 @@
-"""The genes behind each match: markers, gene pairs and divergent genes."""
+"""The genes behind each match: those that both types share, and those that diverged."""
 
 import numpy as np
 import pandas as pd
 
-from cellkin import keys
-from cellkin.core import matrices
-from cellkin.core.markers import Markers, find_markers
 from cellkin.errors import InputError
 from cellkin.tl.mapping import Joint, Labels, Mapping, as_mapping, remembered
+from cellkin.tl.marker_genes import type_markers
 from cellkin.tl.scores import both_ways, matched_pairs
+from cellkin.tl.tables import gene_columns, stack
 
 MIN_DIVERGENT_EFFECT = 0.5
 MAX_HOMOLOG_SHARE = 0.1  # of the gene's own effect
 MIN_CELLS_FOR_ABSENCE = 10
 MATCH = ["species_a", "type_a", "species_b", "type_b"]
-
-
-@remembered
-def type_markers(mapping: Mapping, species: str) -> Markers:
-    return find_markers(
-        mapping.expression(species),
-        mapping.types[species].labels.codes,
-        len(mapping.genes(species)),
-    )
-
-
-def gene_columns(
-    mapping: Mapping, species: str, genes: np.ndarray, names: tuple[str, str]
-) -> dict[str, np.ndarray]:
-    """The ids and symbols of some of a species' genes, under these two column names."""
-    rows = mapping.genes(species)[genes]
-    return {
-        name: mapping.gene_names[key][rows]
-        for name, key in zip(names, (keys.GENE, keys.SYMBOL), strict=True)
-    }
-
-
-def stack(tables: list[pd.DataFrame], columns: str) -> pd.DataFrame:
-    """The tables as one, which has these columns even if there are none."""
-    return (
-        pd.concat(tables, ignore_index=True)[columns.split()]
-        if tables
-        else pd.DataFrame(columns=columns.split())
-    )
-
-
-def markers(joint: Joint, labels: Labels = None) -> pd.DataFrame:
-    """Find each type's markers against the other cells of its atlas.
-
-    Parameters
-    ----------
-    joint, labels
-        As for `type_scores`.
-
-    Returns
-    -------
-    A row for each type and marker, strongest first: `species`, `type`, `gene`, `symbol`; `effect`,
-    the difference in mean log2 expression, which is at least 0.25; `mean`; `share` of the type's
-    cells that express it; and `q_value`, which is under 0.05.
-    """
-    mapping, tables = as_mapping(joint, labels), []
-    for species, types in mapping.types.items():
-        found = type_markers(mapping, species)
-        codes, genes = np.nonzero(found.enriched)
-        order = np.lexsort((-found.effect[codes, genes], codes))
-        codes, genes = codes[order], genes[order]
-        figures = {
-            name: getattr(found, name)[codes, genes]
-            for name in ("effect", "mean", "share", "q_value")
-        }
-        names = gene_columns(mapping, species, genes, ("gene", "symbol"))
-        tables.append(
-            pd.DataFrame({"species": species, "type": types.names[codes], **names, **figures})
-        )
-    return pd.concat(tables, ignore_index=True)
 
 
 def gene_pairs(
@@ -191,62 +130,3 @@ def divergent_genes(joint: Joint, labels: Labels = None) -> pd.DataFrame:
     return stack(
         tables, f"{own} other_species other_type homolog homolog_symbol homolog_effect bit_score"
     )
-
-
-def homologs(joint: Joint, gene: str, *, species: str | None = None) -> pd.DataFrame:
-    """List one gene's homologs in every other species.
-
-    Parameters
-    ----------
-    joint
-        As for `type_scores`.
-    gene
-        The gene's id or symbol.
-    species
-        Its species, if several have a gene of that name.
-
-    Returns
-    -------
-    A row for each homolog, closest first: `species`, `gene`, `symbol`, `bit_score`, `correlation`.
-    """
-    mapping, tables = as_mapping(joint), []
-    species, place = mapping.find_gene(gene, species)
-    for other in (b for a, b in mapping.directions() if a == species):
-        edges = mapping.homologs(species, other)
-        edges = edges[edges["a"] == place].sort_values("bit_score", ascending=False)
-        tables.append(
-            edges.assign(
-                species=other,
-                **gene_columns(mapping, other, edges["b"].to_numpy(), ("gene", "symbol")),
-            )
-        )
-    return stack(tables, "species gene symbol bit_score correlation")
-
-
-def transfer_expression(joint: Joint, gene: str, *, species: str | None = None) -> pd.DataFrame:
-    """Carry one gene's expression over to the cells of the other species.
-
-    Parameters
-    ----------
-    joint, gene, species
-        As for `homologs`.
-
-    Returns
-    -------
-    A row for each cell, in the result's order: `species`, `cell`, `expression` and `alignment`.
-    In the gene's own species, `expression` is what was measured. Elsewhere it is the weighted mean
-    over the cell's matches, or NaN if it has none.
-    """
-    mapping = as_mapping(joint)
-    species, place = mapping.find_gene(gene, species)
-    measured = mapping.gene_values(species, np.array([place])).toarray().ravel()
-    expression, alignment = np.full((2, mapping.joint.n_obs), np.nan)
-    expression[mapping.cells(species)] = measured
-    for other in (a for a, b in mapping.directions() if b == species):
-        edges, cells = mapping.edges(other, species), mapping.cells(other)
-        alignment[cells] = matrices.reduce_rows(np.add, edges) / mapping.k
-        expression[cells] = np.where(
-            alignment[cells] > 0, matrices.normalize_rows(edges) @ measured, np.nan
-        )
-    names = {key: mapping.joint.obs[key].to_numpy(object) for key in (keys.SPECIES, keys.CELL)}
-    return pd.DataFrame(names | {"expression": expression, "alignment": alignment})

@@ -18,7 +18,9 @@ from cellkin.core.triku.neighborhoods import Neighborhoods, without_loops
 from cellkin.core.triku.plain_graph import plain_graph
 from cellkin.errors import InputError, unknown
 from cellkin.io import annotations, formats, values
-from cellkin.io.atlas import AtlasOptions, Counts, Expression, read_atlas
+from cellkin.io.atlas import AtlasOptions, read_atlas
+from cellkin.io.counts import Counts, Expression
+from cellkin.io.rows import by_rows
 from cellkin.options import Seed, check_count, seed_of
 from cellkin.progress import log, stage
 
@@ -144,7 +146,7 @@ def _inputs(
     slots = formats.open_atlas(adata).slots
     if (layer or "X") not in slots:
         raise unknown("layer", layer or "X", slots, WHO)
-    slot = formats.Slot(formats.by_rows(slots[layer or "X"].matrix), slots[layer or "X"].var)
+    slot = formats.Slot(by_rows(slots[layer or "X"].matrix), slots[layer or "X"].var)
     batches = _batches(adata.obs, batch_key)
     graph = _stored_graph(adata, neighbors_key)
     if (

@@ -8,16 +8,17 @@ from scipy.sparse import csr_array
 
 from cellkin.core import matrices
 from cellkin.core.alignment import Aligned, align_pair
-from cellkin.core.atlas import Hints, Prepared, prepare, read_genes
+from cellkin.core.atlas import Hints, Prepared, prepare
 from cellkin.core.parameters import PAPER, Parameters
 from cellkin.core.placement import Placement
+from cellkin.core.sam import read_genes
 from cellkin.errors import InputError
 from cellkin.homology.sources import Pair
-from cellkin.io.atlas import Expression
 from cellkin.io.cache import Cache, content_key
+from cellkin.io.counts import Expression
 from cellkin.progress import log
 from cellkin.tasks import run_tasks
-from cellkin.tl.inputs import Species
+from cellkin.tl.run.inputs import Species
 
 Name = TypeVar("Name")
 

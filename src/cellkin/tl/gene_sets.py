@@ -1,6 +1,5 @@
 """Enrichment of each match's genes in the user's gene sets."""
 
-from collections.abc import Mapping as Table
 from itertools import pairwise
 
 import numpy as np
@@ -11,13 +10,13 @@ from cellkin import keys
 from cellkin.core.p_values import false_discovery_rates
 from cellkin.homology.catalog import check_side
 from cellkin.homology.files import ReadOptions
-from cellkin.homology.gene_maps import GeneMap
 from cellkin.homology.gene_sets import GeneSets, read_gene_sets
-from cellkin.homology.sources import Evidence
-from cellkin.io.text import PathLike
-from cellkin.tl.genes import MATCH, all_gene_pairs, stack, type_markers
+from cellkin.homology.sources import Evidence, Fastas, GeneMaps
 from cellkin.tl.mapping import Joint, Labels, Mapping, as_mapping
+from cellkin.tl.marker_genes import type_markers
+from cellkin.tl.matched_genes import MATCH, all_gene_pairs
 from cellkin.tl.scores import both_ways
+from cellkin.tl.tables import stack
 
 MIN_SET = 3
 MIN_CELLS = 3
@@ -34,8 +33,8 @@ def enrichment(
     labels: Labels = None,
     *,
     species: str | None = None,
-    sequences: Table[str, PathLike] | None = None,
-    gene_map: Table[str, GeneMap] | None = None,
+    sequences: Fastas | None = None,
+    gene_map: GeneMaps | None = None,
 ) -> pd.DataFrame:
     """Test which gene sets the genes of each match's gene pairs fall into.
 

@@ -11,7 +11,7 @@ from scipy.sparse import csr_matrix
 from cellkin import keys
 from cellkin.core import matrices
 from cellkin.io.annotations import as_labels
-from cellkin.tl.inputs import Species
+from cellkin.tl.run.inputs import Species
 
 SYMBOL_COLUMNS = (
     "feature_name",

@@ -8,7 +8,6 @@ from scipy.sparse import csr_matrix
 
 from cellkin.core import matrices
 from cellkin.core import sam as core
-from cellkin.core.expression import take
 from cellkin.core.parameters import PAPER
 from cellkin.core.threads import use_threads
 from cellkin.errors import InputError
@@ -63,7 +62,7 @@ def sam(
     atlas = read_atlas(adata, "the atlas", AtlasOptions(layer, values))
     cells = atlas.expression.filled
     with use_threads(threads):
-        genes = core.filter_genes(take(atlas.expression, cells).tocsc(), parameters)
+        genes = core.read_genes(atlas.expression, cells, parameters)[1]
         manifold = core.assemble(genes, parameters, np.random.default_rng(seed_of(rng)))
 
     scores = np.zeros((adata.n_obs, manifold.scores.shape[1]), np.float32)

@@ -1,0 +1,1 @@
+"""A run, from atlases and homology to one result. Start at align.py."""

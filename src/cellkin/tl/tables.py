@@ -1,0 +1,27 @@
+"""Pieces that the analyses' tables share."""
+
+import numpy as np
+import pandas as pd
+
+from cellkin import keys
+from cellkin.tl.mapping import Mapping
+
+
+def gene_columns(
+    mapping: Mapping, species: str, genes: np.ndarray, names: tuple[str, str]
+) -> dict[str, np.ndarray]:
+    """The ids and symbols of some of a species' genes, under these two column names."""
+    rows = mapping.genes(species)[genes]
+    return {
+        name: mapping.gene_names[key][rows]
+        for name, key in zip(names, (keys.GENE, keys.SYMBOL), strict=True)
+    }
+
+
+def stack(tables: list[pd.DataFrame], columns: str) -> pd.DataFrame:
+    """The tables as one, which has these columns even if there are none."""
+    return (
+        pd.concat(tables, ignore_index=True)[columns.split()]
+        if tables
+        else pd.DataFrame(columns=columns.split())
+    )

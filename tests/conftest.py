@@ -1,7 +1,9 @@
 import sys
+from itertools import count
 from pathlib import Path
 
 import anndata as ad
+import pandas as pd
 import pytest
 from hypothesis import settings
 
@@ -82,6 +84,50 @@ def cellkin(monkeypatch, capsys):
         return (stopped.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(params=["api", "cli"])
+def either(request, cellkin, small, tmp_path, caplog):
+    """Align the small atlases as `quick` does, once in Python and once on the command line."""
+    caplog.set_level("INFO", "cellkin")
+    numbers = count()
+
+    def argument(value):
+        path = tmp_path / f"input{next(numbers)}"
+        if isinstance(value, ad.AnnData):
+            value.copy().write_h5ad(value := path.with_suffix(".h5ad"))
+        elif isinstance(value, pd.DataFrame):
+            value.to_csv(value := path.with_suffix(".csv"), index=False)
+        return str(value)
+
+    def spelt(value):
+        if not isinstance(value, dict):
+            return map(argument, value if isinstance(value, list) else [value])
+        return [f"{key}={argument(one)}" if key else argument(one) for key, one in value.items()]
+
+    def align(atlases=None, homology=MAPS, graph_only=True, **options):
+        atlases = {
+            name: atlas for name, atlas in (small | (atlases or {})).items() if atlas is not None
+        }
+        out = tmp_path / f"out{next(numbers)}"
+        if request.param == "api":
+            ck.tl.align(
+                atlases, homology, graph_only=graph_only, out=out / "result.h5ad", **options
+            )
+        else:
+            given = (options | {"homology": [] if homology is None else homology}).items()
+            flags = [
+                f"--{key.replace('_', '-')}={one}" for key, value in given for one in spelt(value)
+            ]
+            status, _, err = cellkin(
+                "map", *spelt(atlases), *flags, *["--graph-only"] * graph_only, "-o", out
+            )
+            if status == 2:
+                raise ck.InputError(err)
+            assert status == 0
+        return ad.read_h5ad(out / "result.h5ad")
+
+    return align
 
 
 def graph_gap(first, second):

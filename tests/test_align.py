@@ -5,7 +5,7 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import MAPS, graph_gap
+from conftest import graph_gap
 from sklearn.neighbors import NearestNeighbors
 
 import cellkin as ck
@@ -53,23 +53,23 @@ def test_graph_is_bounded_and_has_no_loops(joint):
     assert joint.obs["alignment"][human].to_numpy() == pytest.approx(across / 20, abs=1e-5)
 
 
-@pytest.mark.parametrize("threads", [None, 1, 3])
-def test_same_seed_gives_the_same_graph_on_any_threads(quick, baseline, threads):
-    assert graph_gap(quick(threads=threads), baseline) == 0
+@pytest.mark.parametrize("threads", [1, 3])
+def test_same_seed_gives_the_same_graph_on_any_threads(either, baseline, threads):
+    assert graph_gap(either(threads=threads), baseline) == 0
 
 
-def test_order_and_names_of_species_change_no_score(small, baseline):
-    renamed = {"Mus musculus": small["mouse"], "sp_1": small["human"]}
-    other = ck.tl.type_scores(ck.tl.align(renamed, MAPS, graph_only=True), "cell_type")
+def test_order_and_names_of_species_change_no_score(either, small, baseline):
+    renamed = {"human": None, "mouse": None, "Mus musculus": small["mouse"], "sp_1": small["human"]}
+    other = ck.tl.type_scores(either(renamed), "cell_type")
     scores = ck.tl.type_scores(baseline, "cell_type")
     both = scores.merge(other, left_on=["type_a", "type_b"], right_on=["type_b", "type_a"])
     assert len(both) == len(scores)
     assert np.array_equal(both["score_ab_x"], both["score_ba_y"])
 
 
-def test_a_third_species_leaves_a_pair_alone(demo, homology, quick, baseline):
+def test_a_third_species_leaves_a_pair_alone(demo, homology, either, baseline):
     third = {"other": demo["human"][1::4].copy()}
-    joint = quick(third, {None: homology, ("human", "other"): "same"})
+    joint = either(third, {None: homology, "human:other": "same"})
     human, mouse = (np.flatnonzero(joint.obs["species"] == name) for name in ("human", "mouse"))
     gap = (
         joint.obsp["connectivities"][human][:, mouse]

@@ -143,6 +143,21 @@ def test_form_reads_as_clean_counts(human, tmp_path, form):
     assert np.array_equal(dense(found), dense(read(human)))
 
 
+ONLY_IN_MEMORY = ("np.matrix", "view", "backed", "backed view")
+NORMALIZED = {
+    "logs in raw": lambda a, _: with_raw(a, logs(a)),
+    "cpm": lambda a, _: with_x(a, np.expm1(logs(a)) * 100),
+}
+
+
+@pytest.mark.parametrize(
+    "form", [*(name for name in FORMS if name not in ONLY_IN_MEMORY), *NORMALIZED]
+)
+def test_form_maps_as_clean_counts(either, small, homology, baseline, tmp_path, form):
+    atlas = (FORMS | NORMALIZED)[form](small["human"], tmp_path)
+    assert graph_gap(either({"human": atlas}, homology), baseline) == 0
+
+
 @pytest.mark.parametrize(
     "make",
     [
@@ -171,32 +186,37 @@ def test_the_scale_of_normalised_values_changes_nothing(human):
     assert np.array_equal(logged, dense(read(human)))
 
 
-def test_unclear_values_need_values_and_layer_chooses(human):
+def test_unclear_values_need_values_and_layer_chooses(either, small, baseline):
+    human = small["human"]
     unclear = with_x(human, logs(human) * np.random.default_rng(0).uniform(0.5, 1, human.shape))
     with pytest.raises(ck.InputError, match="--values counts or --values log"):
-        read(unclear)
-    assert not np.allclose(
-        dense(read(unclear, values="log")), dense(read(unclear, values="counts"))
+        either({"human": unclear})
+    assert (
+        graph_gap(
+            *(either({"human": unclear}, values={"human": kind}) for kind in ("log", "counts"))
+        )
+        > 0
     )
     layered = with_x(human, logs(human), layers={"a": human.X, "b": human.X[::-1]})
     with pytest.raises(ck.InputError, match=r"several layers \(a, b\).*--layer"):
-        read(layered)
-    assert np.array_equal(dense(read(layered, layer="b"))[::-1], dense(read(human)))
+        either({"human": layered})
+    chosen = [either({"human": layered}, layer={"human": name}) for name in "ab"]
+    assert [graph_gap(joint, baseline) > 0 for joint in chosen] == [False, True]
 
 
 @pytest.mark.parametrize(
     ("value", "message"), [(-1, "negative"), (np.nan, "NaN"), (np.inf, "infinite")]
 )
-def test_one_bad_value_anywhere_is_refused(demo, value, message):
+def test_one_bad_value_anywhere_is_refused(either, demo, value, message):
     counts = demo["human"].X.astype(np.float32)
     counts.data[counts.indptr[100]] = value
     with pytest.raises(ck.InputError, match=message):
-        dense(read(with_x(demo["human"], counts)))
+        either({"human": with_x(demo["human"], counts)})
 
 
-def test_only_scaled_values_name_the_slots(human):
+def test_only_scaled_values_name_the_slots(either, human):
     with pytest.raises(ck.InputError, match=r"X has scaled.*; z has scaled"):
-        read(with_x(human, scaled(human), layers={"z": scaled(human)}))
+        either({"human": with_x(human, scaled(human), layers={"z": scaled(human)})})
 
 
 @pytest.mark.parametrize(
@@ -217,16 +237,17 @@ def test_only_scaled_values_name_the_slots(human):
         ("a.csv", b",a,b\nINS,1,2\n", "2 cells; at least 10"),
     ],
 )
-def test_unusable_file_says_what_to_do(tmp_path, name, content, message):
+def test_unusable_file_says_what_to_do(either, tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(ck.InputError, match=message):
-        read(tmp_path / name)
+        either({"human": tmp_path / name})
 
 
-def test_text_table_is_turned_by_the_homology_or_by_genes_in(quick, small, baseline, tmp_path):
+def test_text_table_is_turned_by_the_homology_or_by_genes_in(either, small, baseline, tmp_path):
     path = table(small["mouse"].to_df().T, tmp_path / "mouse.csv")
-    assert graph_gap(quick({"mouse": path}), baseline) == 0
-    assert len(read(path, genes_in="columns").obs) == small["mouse"].n_vars
+    assert graph_gap(either({"mouse": path}), baseline) == 0
+    with pytest.raises(ck.InputError, match=r"Only 0 of the .* 'mouse' genes match"):
+        either({"mouse": path}, genes_in={"mouse": "columns"})
 
 
 @pytest.mark.parametrize(
@@ -244,36 +265,36 @@ def test_public_files(shared, name, shape):
     assert dense(read(shared / "formats" / name)).shape == shape
 
 
-def test_seuratdisk_factors_and_several_genomes(shared):
+def test_seuratdisk_factors_and_several_genomes(either, shared):
     atlas = read(shared / "formats/pbmc_small_seuratdisk.h5ad")
     assert (set(atlas.obs["letter.idents"]), atlas.counts.choice.name) == ({"A", "B"}, "raw")
     assert "MS4A1" in atlas.var.index
     with pytest.raises(ck.InputError, match=r"several genomes: 'another_genome', 'hg19_chr21'"):
-        read(shared / "formats/10x_v2_multiple_genomes.h5")
+        either({"human": shared / "formats/10x_v2_multiple_genomes.h5"})
 
 
-def test_cellxgene_layout_and_samap_prefixes(quick, small, baseline):
+def test_cellxgene_layout_and_samap_prefixes(either, small, baseline):
     human, mouse = small["human"].copy(), small["mouse"].copy()
     human.var["feature_name"] = pd.Categorical(human.var_names)
     human.var_names = [f"ENSG{number:011}" for number in range(human.n_vars)]
     human.obs["cell_type"] = human.obs["cell_type"].cat.add_categories("unused")
     mouse.var_names = "mo_" + mouse.var_names
-    joint = quick({"human": with_raw(human, human.X), "mouse": mouse}, labels="cell_type")
+    joint = either({"human": with_raw(human, human.X), "mouse": mouse}, labels="cell_type")
     assert graph_gap(joint, baseline) == 0
     pair = ck.tl.gene_pairs(joint).query("symbol_a == 'GCG'").iloc[0]
     assert pair["gene_a"].startswith("ENSG")
     assert "unused" not in set(ck.tl.matches(joint)["type"])
 
 
-def test_an_unnamed_gene_shows_its_best_homolog(quick, small, homology):
+def test_an_unnamed_gene_shows_its_best_homolog(either, small, homology):
     mouse = small["mouse"].copy()
     mouse.var_names = mouse.var_names.where(mouse.var_names != "Gcg", "LOC100123")
-    joint = quick({"mouse": mouse}, homology.replace("Gcg", "LOC100123"))
+    joint = either({"mouse": mouse}, homology.replace("Gcg", "LOC100123"))
     assert joint.var.loc["mouse:LOC100123", "symbol"] == "LOC100123 (~GCG)"
 
 
 @pytest.mark.filterwarnings("ignore:.*not unique")
-def test_empty_cells_repeated_genes_and_shared_barcodes(quick, small, baseline, tmp_path):
+def test_empty_cells_repeated_genes_and_shared_barcodes(either, small, baseline, tmp_path):
     human = small["human"]
     counts = human.X.toarray()
     split = np.vstack(
@@ -284,7 +305,7 @@ def test_empty_cells_repeated_genes_and_shared_barcodes(quick, small, baseline, 
     )
     names = pd.DataFrame(index=[*small["mouse"].obs_names[:2], *["same"] * (human.n_obs - 1)])
     odd = ad.AnnData(split, names, pd.DataFrame(index=[*human.var_names, *human.var_names[:5]]))
-    joint = quick({"human": odd}, graph_only=False, out=tmp_path / "result.h5ad").to_memory()
+    joint = either({"human": odd}, graph_only=False)
     assert joint.obs_names.is_unique
     assert (joint.obs["alignment"].iloc[0], joint.obsp["connectivities"][0].nnz) == (0, 0)
     assert ck.tl.type_scores(joint)["score"].max() > 0.3
@@ -302,9 +323,9 @@ def test_empty_cells_repeated_genes_and_shared_barcodes(quick, small, baseline, 
 
 
 @pytest.mark.parametrize("preset", ["default", "paper"])
-def test_ten_cells_and_few_genes(quick, small, preset, caplog, tmp_path):
+def test_ten_cells_and_few_genes(either, small, preset, caplog, tmp_path):
     tiny = {name: atlas[:: atlas.n_obs // 10][:10, :2000] for name, atlas in small.items()}
-    joint = quick(tiny, preset=preset, graph_only=False, labels="cell_type")
+    joint = either(tiny, preset=preset, graph_only=False, labels="cell_type")
     assert "all genes would map better" in caplog.text
     assert 0 < joint.obs["alignment"].max() <= 1
     assert ck.report.write(joint, tmp_path)["type_scores"]["p_value"].between(0, 1).all()

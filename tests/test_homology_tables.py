@@ -231,9 +231,9 @@ def test_table_read_without_genes_is_settled_by_align(quick, homology, tmp_path)
         assert graph_gap(quick(table=table), quick()) == 0
 
 
-def test_pair_without_homology_is_named(quick, small):
+def test_pair_without_homology_is_named(either, small):
     with pytest.raises(ck.InputError, match=r"no homology for .*'rat'"):
-        quick({"rat": small["mouse"][::2].copy()}, MAPS)
+        either({"rat": small["mouse"][::2].copy()}, MAPS)
 
 
 @pytest.mark.parametrize(

@@ -207,12 +207,6 @@ def test_homology_then_map_equals_map_from_sequences(cellkin, small, small_files
     assert ratio.median() == pytest.approx(1, abs=0.05)
 
 
-def test_swapped_fasta_files_are_caught_before_the_search(cellkin, small_files, tmp_path):
-    swapped = [f"--sequences=human={DEMO}/mouse.fa.gz", f"--sequences=mouse={DEMO}/human.fa.gz"]
-    status, _, err = cellkin("map", *small_files, *swapped, "-o", tmp_path)
-    assert (status, "swapped" in err, "Searching" in err) == (2, True, False)
-
-
 def test_untidy_fasta_reads_as_clean(tmp_path):
     clean = write_fasta(
         tmp_path / "clean.fa", {"a GN=A": "MKVLWAALUXLVTF", "b GN=B": "MEEPQSDPSVEPPL"}

@@ -36,6 +36,7 @@ class Run:
     seconds: float
     peak_gb: float
     output: str
+    status: int
 
     @property
     def stages(self) -> dict[str, float]:
@@ -43,7 +44,7 @@ class Run:
         return {name: float(seconds) for name, seconds in found}
 
 
-def measure(command: list) -> Run:
+def measure(command: list, check: bool = True) -> Run:
     """Run a whole process, and return its wall time, peak memory and output."""
     with tempfile.TemporaryFile("w+") as log:
         start = time.perf_counter()
@@ -53,6 +54,7 @@ def measure(command: list) -> Run:
         process.returncode = os.waitstatus_to_exitcode(status)
         log.seek(0)
         output = log.read()
-    if process.returncode:
+    if check and process.returncode:
         sys.exit(f"{command} failed:\n{output[-3000:]}")
-    return Run(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9, output)
+    peak_gb = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+    return Run(seconds, peak_gb, output, process.returncode)

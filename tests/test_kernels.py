@@ -86,8 +86,8 @@ def test_weak_edges_are_those_weak_for_both_genes():
     assert_array_equal(gene_graph.drop_weak_edges(graph).toarray(), [[100, 0, 10], [0, 90, 0]])
 
 
-@given(generators)
-def test_translation(rng):
+@given(generators, st.booleans())
+def test_translation(rng, carry_weights):
     cells, graph = random_sparse(rng, 40, 25), random_sparse(rng, 25, 18, 0.12)
     genes = sam.filter_genes(cells.tocsc(), replace(PAPER, max_expressed_share=1))
     source = SimpleNamespace(cells=np.arange(40), genes=genes, weights=rng.random(25))
@@ -96,8 +96,11 @@ def test_translation(rng):
     relative = weights / np.maximum(weights.max(axis=1, keepdims=True), 1e-9)
     sharp = (0.5 + 0.5 * np.tanh(10 * relative - 5)) * (weights > 0)
     translated = (standardize(cells.toarray()) * source.weights) @ by_row_sum(sharp.T).T
-    expected = (standardize(translated) * target.weights) @ target.loadings
-    found = cells @ translation.translated_projection(source, target, graph)
+    carried = (by_row_sum(sharp.T) @ source.weights) ** 1.5
+    expected = (
+        standardize(translated) * (carried if carry_weights else target.weights)
+    ) @ target.loadings
+    found = cells @ translation.translated_projection(source, target, graph, carry_weights)
     assert_allclose(found - found.mean(axis=0), expected, atol=5e-3)
 
 

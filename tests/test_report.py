@@ -84,6 +84,16 @@ def test_report_command_takes_other_labels_and_a_graph_only_result(cellkin, quic
     assert (status, "is also an input" in err) == (2, True)
 
 
+def test_report_command_takes_orthologs_and_gene_sets(cellkin, quick, homology, tmp_path):
+    quick(out=tmp_path / "result.h5ad", labels="cell_type").file.close()
+    homology.sort_values("bit_score").drop_duplicates("gene_a").to_csv(tmp_path / "worst.csv")
+    (tmp_path / "sets.gmt").write_text("hormones\t\tINS\tGCG\tSST\n")
+    given = "--orthologs", tmp_path / "worst.csv", "--gene-sets", tmp_path / "sets.gmt"
+    assert cellkin("report", tmp_path / "result.h5ad", "-o", tmp_path, *given)[0] == 0
+    assert set(pd.read_csv(tmp_path / "paralogs.csv")["provisional"]) == {False}
+    assert set(pd.read_csv(tmp_path / "enrichment.csv")["gene_set"]) == {"hormones"}
+
+
 def test_heatmap_lines_matches_up_and_keeps_ordered_labels(joint):
     ax = ck.pl.heatmap(joint).axes[0]
     rows, columns = (

@@ -164,6 +164,13 @@ def test_limits_are_refused_by_name(tmp_path, monkeypatch):
         fasta.read_fasta(DEMO / "human.fa.gz")
 
 
+def test_too_many_pairs_of_types_are_refused_before_the_work(either, monkeypatch, caplog):
+    monkeypatch.setattr(annotations, "MAX_TYPE_PAIRS", 20)
+    with pytest.raises(ck.InputError, match="too many pairs; the limit is 20"):
+        either(labels="cell_type")
+    assert "Preparing" not in caplog.text
+
+
 @given(
     st.lists(
         st.text(st.characters(categories=["L", "N", "P", "S"]), min_size=1), min_size=1, max_size=5

@@ -211,3 +211,15 @@ def test_select_writes_a_ranked_table(cellkin, tmp_path):
     assert list(table.columns[:3]) == ["gene", "score", "selected"]
     assert table["score"][:700].is_monotonic_decreasing
     assert set(MARKERS) <= set(table["gene"][table["selected"]])
+
+
+def test_select_reads_the_layer_that_is_named(cellkin, small, tmp_path):
+    atlas = small["human"].copy()
+    atlas.layers["few"] = sparse.csr_matrix(atlas.X.multiply(np.arange(atlas.n_vars) < 500))
+    atlas.write_h5ad(tmp_path / "a.h5ad")
+    assert (
+        cellkin("select", tmp_path / "a.h5ad", "--layer", "few", "-o", tmp_path / "g.csv")[0] == 0
+    )
+    assert set(pd.read_csv(tmp_path / "g.csv").query("selected")["gene"]) < set(
+        atlas.var_names[:500]
+    )

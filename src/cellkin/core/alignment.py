@@ -28,7 +28,7 @@ def align_pair(a: Prepared, b: Prepared, homology: csr_array, parameters: Parame
     """Match cells through homologous genes, reweigh the genes by the matches, and repeat."""
     within = averaging_graph(a.neighbors), averaging_graph(b.neighbors)
     linked = graph = gene_graph.between(homology, a.genes.scale > 0, b.genes.scale > 0)
-    space = JointSpace(a, b, linked, parameters.own_pcs_from_all_genes)
+    space = JointSpace(a, b, linked, parameters)
     edges, history = None, []
     for round_number in range(1, parameters.iterations + 1):
         coordinates = space.coordinates(graph)

@@ -24,6 +24,7 @@ class Parameters:
     k: int = 20
     iterations: int = 3
     own_pcs_from_all_genes: bool = False
+    carry_weights: bool = False
     equal_blocks: bool = False
     center_on_aligned: bool = False
     denoising_steps: int = 0
@@ -38,6 +39,7 @@ DEFAULT = Parameters(
     loadings=50,
     min_neighborhood=20,
     own_pcs_from_all_genes=True,
+    carry_weights=True,
     equal_blocks=True,
     center_on_aligned=True,
     denoising_steps=2,

@@ -81,7 +81,7 @@ TRIALS = {
     ),
     "49 million gene pairs": lambda case, out: one_group(case, out, 7000),
     "64 million gene pairs": lambda case, out: one_group(case, out, 8000),
-    "`--k 1000`": lambda case, out: map_command(case, out, ["--graph-only", "--k", "1000"]),
+    "`--k 200`": lambda case, out: map_command(case, out, ["--graph-only", "--k", "200"]),
 }
 
 

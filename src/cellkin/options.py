@@ -14,7 +14,7 @@ Value = TypeVar("Value")
 PerSpecies: TypeAlias = Value | Mapping[str, Value | None] | None
 Seed = int | np.random.Generator | None
 
-MAX_K = 1000
+MAX_K = 200
 MIN_SAMPLE = 100
 
 

@@ -10,11 +10,14 @@ def share_reaching(ordered: Array, values: Array) -> Array:
     return (1 + len(ordered) - np.searchsorted(ordered, values * (1 - 1e-9))) / (1 + len(ordered))
 
 
-def false_discovery_rates(p_values: Array) -> Array:
-    """Benjamini and Hochberg's q-values. scipy.stats has them too, but takes 0.3 s to import."""
+def false_discovery_rates(p_values: Array, n_tests: int | None = None) -> Array:
+    """Benjamini and Hochberg's q-values. scipy.stats has them too, but takes 0.3 s to import.
+
+    If there were more tests than p-values, the others count as 1.
+    """
     order = np.argsort(p_values)[::-1]
     rates = np.empty(len(order))
     rates[order] = np.minimum.accumulate(
-        p_values[order] * len(order) / np.arange(len(order), 0, -1)
+        p_values[order] * (n_tests or len(order)) / np.arange(len(order), 0, -1)
     )
-    return rates
+    return np.minimum(rates, 1)

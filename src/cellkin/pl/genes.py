@@ -42,13 +42,15 @@ def dotplot(
         genes = pd.Index(mapping.gene_names[keys.GENE][mapping.genes(species)]).get_indexer(
             pairs[f"gene_{end}"]
         )
-        found, cut = type_markers(mapping, species), np.ix_(codes, genes)
+        names = mapping.types[species].names[codes]
+        found = (type_markers(mapping, species, name) for name in names)
+        mean, share = np.stack([(one.mean[genes], one.share[genes]) for one in found], axis=1)
         x, y = np.meshgrid(start + np.arange(len(codes)), range(len(genes)), indexing="ij")
-        level = found.mean[cut] / found.mean[cut].max(axis=0)
+        level = mean / mean.max(axis=0)
         dots = ax.scatter(
             x,
             y,
-            DOT_AREA * size**2 * found.share[cut],
+            DOT_AREA * size**2 * share,
             level,
             cmap="Blues",
             vmin=0,
@@ -56,7 +58,7 @@ def dotplot(
             ec="grey",
             lw=0.3,
         )
-        ticks |= dict(enumerate(map(shortened, mapping.types[species].names[codes]), start))
+        ticks |= dict(enumerate(map(shortened, names), start))
         ax.text(
             x.mean(),
             1.01,

@@ -9,8 +9,7 @@ from jinja2 import Environment, PackageLoader
 from cellkin import keys
 from cellkin.pl.arrangement import type_colors
 from cellkin.tl.mapping import Mapping
-from cellkin.tl.matched_genes import MATCH
-from cellkin.tl.scores import MIN_MATCH_SCORE, matched_pairs
+from cellkin.tl.scores import MATCH, MIN_MATCH_SCORE, matched_pairs
 from cellkin.tl.significance import MAX_Q, has_null
 from cellkin.tl.verdicts import NONE
 

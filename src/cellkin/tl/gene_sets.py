@@ -12,10 +12,10 @@ from cellkin.homology.catalog import check_side
 from cellkin.homology.files import ReadOptions
 from cellkin.homology.gene_sets import GeneSets, read_gene_sets
 from cellkin.homology.sources import Evidence, Fastas, GeneMaps
-from cellkin.tl.mapping import Joint, Labels, Mapping, as_mapping
-from cellkin.tl.marker_genes import type_markers
-from cellkin.tl.matched_genes import MATCH, all_gene_pairs
-from cellkin.tl.scores import both_ways
+from cellkin.tl.mapping import Joint, Labels, Mapping, as_mapping, remembered
+from cellkin.tl.marker_genes import type_sums
+from cellkin.tl.matched_genes import all_gene_pairs
+from cellkin.tl.scores import MATCH, both_ways
 from cellkin.tl.tables import stack
 
 MIN_SET = 3
@@ -88,11 +88,9 @@ def enrichment(
     return stack(tables, _COLUMNS).sort_values("p_value", kind="stable", ignore_index=True)
 
 
+@remembered
 def _background(mapping: Mapping, species: str, other: str) -> np.ndarray:
-    own, theirs = (
-        mapping.types[name].sizes @ type_markers(mapping, name).share > MIN_CELLS - 0.5
-        for name in (species, other)
-    )
+    own, theirs = (type_sums(mapping, name).n_expressing >= MIN_CELLS for name in (species, other))
     edges = mapping.homologs(species, other)
     return own & np.isin(np.arange(len(own)), edges["a"][theirs[edges["b"]]])
 

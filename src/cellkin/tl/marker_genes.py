@@ -3,18 +3,22 @@
 import numpy as np
 import pandas as pd
 
-from cellkin.core.markers import Markers, find_markers
+from cellkin.core.markers import Markers, TypeSums
 from cellkin.tl.mapping import Joint, Labels, Mapping, as_mapping, remembered
 from cellkin.tl.tables import gene_columns
 
 
 @remembered
-def type_markers(mapping: Mapping, species: str) -> Markers:
-    return find_markers(
+def type_sums(mapping: Mapping, species: str) -> TypeSums:
+    return TypeSums(
         mapping.expression(species),
         mapping.types[species].labels.codes,
         len(mapping.genes(species)),
     )
+
+
+def type_markers(mapping: Mapping, species: str, name: str) -> Markers:
+    return type_sums(mapping, species).markers(mapping.types[species].code(name))
 
 
 def markers(joint: Joint, labels: Labels = None) -> pd.DataFrame:
@@ -33,16 +37,13 @@ def markers(joint: Joint, labels: Labels = None) -> pd.DataFrame:
     """
     mapping, tables = as_mapping(joint, labels), []
     for species, types in mapping.types.items():
-        found = type_markers(mapping, species)
-        codes, genes = np.nonzero(found.enriched)
-        order = np.lexsort((-found.effect[codes, genes], codes))
-        codes, genes = codes[order], genes[order]
-        figures = {
-            name: getattr(found, name)[codes, genes]
-            for name in ("effect", "mean", "share", "q_value")
-        }
-        names = gene_columns(mapping, species, genes, ("gene", "symbol"))
-        tables.append(
-            pd.DataFrame({"species": species, "type": types.names[codes], **names, **figures})
-        )
+        for name in types.names:
+            found = type_markers(mapping, species, name)
+            genes = np.flatnonzero(found.enriched)
+            genes = genes[np.argsort(-found.effect[genes], kind="stable")]
+            figures = {
+                key: getattr(found, key)[genes] for key in ("effect", "mean", "share", "q_value")
+            }
+            names = gene_columns(mapping, species, genes, ("gene", "symbol"))
+            tables.append(pd.DataFrame({"species": species, "type": name, **names, **figures}))
     return pd.concat(tables, ignore_index=True)

@@ -6,13 +6,12 @@ import pandas as pd
 from cellkin.errors import InputError
 from cellkin.tl.mapping import Joint, Labels, Mapping, as_mapping, remembered
 from cellkin.tl.marker_genes import type_markers
-from cellkin.tl.scores import both_ways, matched_pairs
+from cellkin.tl.scores import MATCH, both_ways, matched_pairs
 from cellkin.tl.tables import gene_columns, stack
 
 MIN_DIVERGENT_EFFECT = 0.5
 MAX_HOMOLOG_SHARE = 0.1  # of the gene's own effect
 MIN_CELLS_FOR_ABSENCE = 10
-MATCH = ["species_a", "type_a", "species_b", "type_b"]
 
 
 def gene_pairs(
@@ -59,10 +58,7 @@ _PAIR_COLUMNS = (
 def _pairs_of(mapping: Mapping, a: str, type_a: str, b: str, type_b: str) -> pd.DataFrame:
     edges = mapping.homologs(a, b)
     sides = {"a": (a, type_a), "b": (b, type_b)}
-    found = {
-        end: type_markers(mapping, species).of(mapping.types[species].code(name))
-        for end, (species, name) in sides.items()
-    }
+    found = {end: type_markers(mapping, species, name) for end, (species, name) in sides.items()}
     edges = edges[found["a"].enriched[edges["a"]] & found["b"].enriched[edges["b"]]]
     columns = {name: edges[name].to_numpy() for name in ("correlation", "bit_score")}
     for end, (species, name) in sides.items():
@@ -98,15 +94,14 @@ def divergent_genes(joint: Joint, labels: Labels = None) -> pd.DataFrame:
     """
     mapping, tables = as_mapping(joint, labels), []
     for a, type_a, b, type_b in both_ways(matched_pairs(mapping))[MATCH].to_numpy():
-        there_code = mapping.types[b].code(type_b)
-        if mapping.types[b].sizes[there_code] < MIN_CELLS_FOR_ABSENCE:
+        if mapping.types[b].sizes[mapping.types[b].code(type_b)] < MIN_CELLS_FOR_ABSENCE:
             continue
-        here = type_markers(mapping, a).of(mapping.types[a].code(type_a))
+        here = type_markers(mapping, a, type_a)
         edges = mapping.homologs(a, b)
         edges = edges[(here.enriched & (here.effect >= MIN_DIVERGENT_EFFECT))[edges["a"]]]
         edges = edges.assign(
             effect=here.effect[edges["a"]],
-            homolog_effect=type_markers(mapping, b).effect[there_code, edges["b"]],
+            homolog_effect=type_markers(mapping, b, type_b).effect[edges["b"]],
         )
         absent = (
             edges.groupby("a")["homolog_effect"].transform("max")

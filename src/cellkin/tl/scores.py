@@ -8,6 +8,7 @@ from cellkin.io.annotations import check_type_pairs
 from cellkin.tl.mapping import Joint, Labels, Mapping, Types, as_mapping, remembered
 from cellkin.tl.significance import MAX_Q, has_null, likeness
 
+MATCH = ["species_a", "type_a", "species_b", "type_b"]
 MIN_TESTED_SCORE = 0.01
 MIN_MATCH_SCORE, SHARE_OF_GOOD_SCORE = 0.1, 1 / 3
 
@@ -43,32 +44,30 @@ def score_table(mapping: Mapping) -> pd.DataFrame:
 def pair_scores(mapping: Mapping, a: Types, b: Types) -> pd.DataFrame:
     """The table for two species, with the second's types changing fastest."""
     check_type_pairs(len(a.names), len(b.names))
-    forward, back = (
-        _directed_scores(mapping, a, b).ravel(),
-        _directed_scores(mapping, b, a).T.ravel(),
-    )
-    table = pd.DataFrame(
-        {
-            "species_a": a.species,
-            "type_a": np.repeat(a.names, len(b.names)),
-            "species_b": b.species,
-            "type_b": np.tile(b.names, len(a.names)),
-            "score": np.maximum(forward, back),
-            "score_ab": forward,
-            "score_ba": back,
-        }
-    )
-    table[["z_score", "p_value", "q_value"]] = np.nan
+    forward = _directed_scores(mapping, a, b).ravel()
+    back = _directed_scores(mapping, b, a).T.ravel()
+    score = np.maximum(forward, back)
+    z_scores = p_values = q_values = np.full(len(score), np.nan)
     if has_null(mapping):
         alike = likeness(mapping, a, b)
         # Related types are alike too. Where next to no edge joins them, no score needs support.
-        p_values = np.where(table["score"] >= MIN_TESTED_SCORE, alike.p_values.ravel(), 1)
-        table["z_score"], table["p_value"] = alike.z_scores.ravel(), p_values
-        table["q_value"] = false_discovery_rates(p_values)
+        tested = score >= MIN_TESTED_SCORE
+        z_scores, p_values = alike.z_scores.ravel(), np.where(tested, alike.p_values.ravel(), 1)
+        q_values = np.ones(len(score))
+        q_values[tested] = false_discovery_rates(p_values[tested], len(score))
     # Finer labels and more distant species lower every score, so the bar follows the good ones.
-    best = [table.groupby(end)["score"].max() for end in ("type_a", "type_b")]
+    best = [score.reshape(len(a.names), -1).max(axis=axis) for axis in (0, 1)]
     bar = max(MIN_MATCH_SCORE, SHARE_OF_GOOD_SCORE * np.quantile(np.concatenate(best), 0.75))
-    return table.assign(match=(table["score"] >= bar) & ~(table["q_value"] >= MAX_Q))
+    pairs = pd.MultiIndex.from_product([[a.species], a.names, [b.species], b.names])
+    return pairs.to_frame(index=False, name=MATCH).assign(
+        score=score,
+        score_ab=forward,
+        score_ba=back,
+        z_score=z_scores,
+        p_value=p_values,
+        q_value=q_values,
+        match=(score >= bar) & ~(q_values >= MAX_Q),
+    )
 
 
 def _directed_scores(mapping: Mapping, source: Types, target: Types) -> np.ndarray:
@@ -86,11 +85,13 @@ def both_ways(scores: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([scores, scores.rename(columns=turned)], ignore_index=True)
 
 
+@remembered
 def matched_pairs(mapping: Mapping) -> pd.DataFrame:
     scores = score_table(mapping)
     return scores[scores["match"]]
 
 
+@remembered
 def score_matrix(mapping: Mapping, a: str, b: str) -> np.ndarray:
     """The scores of two species, as types by types."""
     if (a, b) not in mapping.pairs():

@@ -3,8 +3,8 @@
 import pandas as pd
 
 from cellkin.tl.mapping import Joint, Labels, Mapping, as_mapping
-from cellkin.tl.matched_genes import MATCH, all_gene_pairs
-from cellkin.tl.scores import both_ways, score_table
+from cellkin.tl.matched_genes import all_gene_pairs
+from cellkin.tl.scores import MATCH, both_ways, score_table
 
 MIN_SHARE_OF_BEST = 1 / 3
 ONE, SEVERAL, NONE = "one match", "several", "no counterpart"
@@ -39,7 +39,8 @@ def matches(joint: Joint, labels: Labels = None) -> pd.DataFrame:
 
 def verdicts(mapping: Mapping) -> pd.DataFrame:
     """A row for each type and other species. `matches` describes the columns."""
-    ranked = both_ways(score_table(mapping))
+    scores = score_table(mapping)
+    ranked = both_ways(scores[scores["score"] > 0])
     # A few stray cells that map to a large type give it no second counterpart.
     outward = ranked["score_ab"] * ranked["match"]
     ends = ["species_a", "type_a", "species_b"]
@@ -52,9 +53,9 @@ def verdicts(mapping: Mapping) -> pd.DataFrame:
     table = pd.DataFrame(
         {
             "verdict": n_matches.clip(upper=2).map({0: NONE, 1: ONE, 2: SEVERAL}),
-            "best_match": best["type_b"].where(best["score"] > 0),
+            "best_match": best["type_b"],
             "score": best["score"],
-            "runner_up": second["type_b"].where(second["score"] > 0),
+            "runner_up": second["type_b"],
             "runner_up_score": second["score"],
             "q_value": best["q_value"],
             "n_matches": n_matches,
@@ -66,4 +67,6 @@ def verdicts(mapping: Mapping) -> pd.DataFrame:
         for name, size in zip(mapping.types[source].names, mapping.types[source].sizes, strict=True)
     ]
     listed = pd.DataFrame(rows, columns=["species", "type", "other_species", "n_cells"])
-    return listed.join(table, on=["species", "type", "other_species"])
+    without_edges = {"verdict": NONE, "score": 0, "runner_up_score": 0, "n_matches": 0}
+    table = listed.join(table, on=["species", "type", "other_species"]).fillna(without_edges)
+    return table.astype({"n_matches": int})

@@ -222,7 +222,7 @@ def test_only_scaled_values_name_the_slots(either, human):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.rds", b"x", "write10xCounts"),
+        ("a.rds", b"x", "writeMM"),
         ("a.h5seurat", b"x", "LoadH5Seurat"),
         ("a.h5ad", b"<html>", "not an HDF5 file"),
         ("a.h5ad", b"\x89HDF\r\n\x1a\n" + bytes(200), "cannot be read"),

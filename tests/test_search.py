@@ -121,6 +121,17 @@ def test_engine_finds_orthologs_between_any_kinds_of_sequence(few, tmp_path, eng
     assert pairs["SPARC", "Sparc"] == pytest.approx(560, rel=0.35)
 
 
+def test_engine_option_runs_that_program(cellkin, few, tmp_path):
+    if not shutil.which("diamond"):
+        pytest.skip("diamond is not installed")
+    files = [f"{name}={write_fasta(tmp_path / f'{name}.fa', one)}" for name, one in few.items()]
+    tables = set()
+    for engine in ("builtin", "diamond"):
+        assert cellkin("homology", *files, "--engine", engine, "-o", tmp_path)[0] == 0
+        tables.add((tmp_path / "humanmouse/human_to_mouse.txt").read_text())
+    assert [("SPARC\tSparc" in table) for table in tables] == [True, True]
+
+
 def test_missing_or_failing_program_says_how_to_install_it(few, tmp_path, monkeypatch):
     files = {name: write_fasta(tmp_path / f"{name}.fa", records) for name, records in few.items()}
     monkeypatch.setenv("PATH", str(tmp_path))

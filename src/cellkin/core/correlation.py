@@ -45,10 +45,10 @@ def correlate(
     if not pairs.nnz:
         return products
     step = matrices.GENES_PER_BLOCK
-    mean_a, variance_a = np.hstack(map_ranges(first_moments, len(first_genes), step))[:, first_of]
-    mean_b, variance_b = np.hstack(map_ranges(second_moments, len(second_genes), step))[
-        :, second_of
-    ]
+    of_first = np.hstack(map_ranges(first_moments, len(first_genes), step))
+    of_second = np.hstack(map_ranges(second_moments, len(second_genes), step))
+    mean_a, variance_a = of_first[:, first_of]
+    mean_b, variance_b = of_second[:, second_of]
     covariance = products / to_first.shape[0] - mean_a * mean_b
     return np.clip(covariance * matrices.reciprocal(np.sqrt(variance_a * variance_b)), -1, 1)
 

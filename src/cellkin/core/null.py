@@ -45,15 +45,10 @@ def bridges(a: Prepared, b: Prepared, homology: csr_array, seed: int) -> Array:
     graph = matrices.with_values(graph, graph.data * matrices.reciprocal(np.sqrt(totals)))
     linked = np.flatnonzero(np.diff(graph.indptr))
     linked = linked[np.argsort(a.genes.mean[linked], kind="stable")]
-    own, carried = (
-        _padded(a.loadings)[linked],
-        matrices.multiply(graph, _padded(b.loadings))[linked],
-    )
-    strata = (
-        np.arange(len(linked))
-        * np.clip(len(linked) // MIN_STRATUM, 1, STRATA)
-        // max(len(linked), 1)
-    )
+    own = _padded(a.loadings)[linked]
+    carried = matrices.multiply(graph, _padded(b.loadings))[linked]
+    n_strata = np.clip(len(linked) // MIN_STRATUM, 1, STRATA)
+    strata = np.arange(len(linked)) * n_strata // max(len(linked), 1)
 
     def bridge(number: int) -> Array:
         noise = np.random.default_rng([seed, number]).random(len(linked))

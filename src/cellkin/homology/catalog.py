@@ -51,9 +51,9 @@ class Catalog:
                 fields |= _translations(fields, self.headers)
             mapped = _translations(fields, self.gene_map) if self.gene_map else {}
             found = [self._fit(name, names) for name, names in (fields | mapped).items()]
-            # The user's own map goes before whatever else matches.
             if not found:
                 raise InputError(f"{side.source} names no genes.")
+            # The user's own map goes before whatever else matches.
             self._fits[side] = sorted(
                 found,
                 key=lambda fit: (

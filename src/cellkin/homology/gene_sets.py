@@ -20,16 +20,11 @@ _GO_TERM = re.compile(r"GO:\d{7}")
 def read_gene_sets(source: GeneSets) -> tuple[Side, pd.DataFrame]:
     """The genes' names, and a row for each membership: `set`, and the `row` of the gene."""
     if isinstance(source, Mapping):
-        where, members = (
-            "the gene sets",
-            [(str(name), str(gene)) for name, genes in source.items() for gene in genes],
-        )
+        where = "the gene sets"
+        members = [(str(name), str(gene)) for name, genes in source.items() for gene in genes]
     else:
-        first = text.head(source)
-        where, members = (
-            str(source),
-            _eggnog_members(source, first) if is_eggnog(first) else _gmt_members(source),
-        )
+        where, first = str(source), text.head(source)
+        members = _eggnog_members(source, first) if is_eggnog(first) else _gmt_members(source)
     if not members:
         raise InputError(
             f"No gene set is in {where}. A GMT line holds a name, a description and genes, between tabs."

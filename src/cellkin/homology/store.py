@@ -84,9 +84,8 @@ def _search(
     a: Sequences, b: Sequences, engine: str, evalue: float
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     if engine != engines.BUILTIN:
-        return engines.search_one_way(engine, a, b, evalue), engines.search_one_way(
-            engine, b, a, evalue
-        )
+        forward = engines.search_one_way(engine, a, b, evalue)
+        return forward, engines.search_one_way(engine, b, a, evalue)
     from cellkin.homology.builtin.search import search_pair
 
     return search_pair(a, b, evalue)

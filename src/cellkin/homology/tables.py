@@ -63,11 +63,8 @@ def _weights(column: pd.Series, path: Path) -> np.ndarray:
 
 def _with_parsed_ids(table: pd.DataFrame) -> pd.DataFrame:
     """Add the genes that ids such as Trinity's or GENCODE's carry inside them."""
-    parsed = {
-        f"{name}{TRANSLATED}{field}": values
-        for name, column in table.items()
-        for field, values in header_fields([name.replace(" ", "") for name in column])
-        .iloc[:, 1:]
-        .items()
-    }
+    parsed: dict[str, pd.Series] = {}
+    for name, column in table.items():
+        fields = header_fields([gene.replace(" ", "") for gene in column]).drop(columns="id")
+        parsed |= {f"{name}{TRANSLATED}{field}": values for field, values in fields.items()}
     return table.assign(**parsed)

@@ -23,7 +23,10 @@ R_SUFFIXES = {".rds", ".h5seurat", ".rdata", ".rda", ".robj", ".qs"}
 R_EXPORT = """\
   object <- readRDS("atlas.rds")  # or SeuratDisk::LoadH5Seurat("atlas.h5seurat")
   counts <- SeuratObject::LayerData(object, assay = "RNA", layer = "counts")
-  DropletUtils::write10xCounts("atlas", counts, version = "3")
+  dir.create("atlas")
+  Matrix::writeMM(counts, "atlas/matrix.mtx")
+  writeLines(rownames(counts), "atlas/genes.tsv")
+  writeLines(colnames(counts), "atlas/barcodes.tsv")
   write.csv(object[[]], "cells.csv")
 Then give the folder `atlas` as the atlas, and --obs SPECIES=cells.csv."""
 

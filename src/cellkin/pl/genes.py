@@ -48,15 +48,7 @@ def dotplot(
         x, y = np.meshgrid(start + np.arange(len(codes)), range(len(genes)), indexing="ij")
         level = mean / mean.max(axis=0)
         dots = ax.scatter(
-            x,
-            y,
-            DOT_AREA * size**2 * share,
-            level,
-            cmap="Blues",
-            vmin=0,
-            vmax=1,
-            ec="grey",
-            lw=0.3,
+            x, y, DOT_AREA * size**2 * share, level, cmap="Blues", vmin=0, vmax=1, ec="grey", lw=0.3
         )
         ticks |= dict(enumerate(map(shortened, names), start))
         ax.text(

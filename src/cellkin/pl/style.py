@@ -41,7 +41,8 @@ def color(number: int) -> str:
     """The palette's colours, and then darker and lighter rounds of them."""
     rounds, place = divmod(number, len(PALETTE))
     toward, share = SHADES[rounds % len(SHADES)]
-    return to_hex(tuple((1 - share) * part + share * toward for part in to_rgb(PALETTE[place])))  # type: ignore[arg-type]
+    red, green, blue = ((1 - share) * part + share * toward for part in to_rgb(PALETTE[place]))
+    return to_hex((red, green, blue))
 
 
 def font_size(n_labels: int) -> float:

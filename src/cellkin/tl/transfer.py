@@ -104,10 +104,8 @@ def _average(edges: csr_array, column: pd.Series, period: float | None) -> dict[
     if period is None:
         centre, overall = values.mean(), values.std()
         offset = mean(values - centre)
-        predicted, spread = (
-            centre + offset,
-            np.sqrt(np.maximum(mean((values - centre) ** 2) - offset**2, 0)),
-        )
+        predicted = centre + offset
+        spread = np.sqrt(np.maximum(mean((values - centre) ** 2) - offset**2, 0))
     else:
         points, radius = np.exp(2j * np.pi * values / period), period / (2 * np.pi)
         resultant = mean(points)

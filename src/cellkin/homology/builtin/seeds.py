@@ -16,14 +16,7 @@ from scipy.sparse import csr_array
 from cellkin.core import matrices
 from cellkin.core.matrices import Array, Parts, lower_bound
 from cellkin.core.threads import kernel, map_threads
-from cellkin.core.vectors import (
-    count_bits,
-    differing_bits,
-    either_bits,
-    lanes_below,
-    load,
-    splat,
-)
+from cellkin.core.vectors import count_bits, differing_bits, either_bits, lanes_below, load, splat
 from cellkin.homology.builtin.proteins import LETTERS, SCORES, UNKNOWN, Proteins
 
 GROUPS = ["ILVM", "FYW", "KR", "EQ", "DN", "ST", "A", "G", "P", "C", "H"]

@@ -100,17 +100,14 @@ class Assembly:
 
     def add_umap(self, joint: ad.AnnData, seed: int) -> None:
         """Lay the samples out, and put every other cell beside its nearest sampled one."""
-        rng, neighbors = (
-            np.random.default_rng(seed),
-            {name: one.neighbors for name, one in self.prepared.items()},
-        )
+        rng = np.random.default_rng(seed)
+        neighbors = {name: one.neighbors for name, one in self.prepared.items()}
         positions = layout.umap(_stitch(neighbors, self._sample_edges, self.parameters.k), rng)
         parts = np.split(positions, np.cumsum(list(_sizes(neighbors).values()))[:-1])
         spots = {}
         for (name, placement), own in zip(self.placed.items(), parts, strict=True):
-            spots[name] = placement.labels(own) + rng.normal(
-                0, UMAP_JITTER, (len(placement.cells), 2)
-            ).astype(np.float32)
+            jitter = rng.normal(0, UMAP_JITTER, (len(placement.cells), 2)).astype(np.float32)
+            spots[name] = placement.labels(own) + jitter
             spots[name][placement.sampled] = own
         joint.obsm[keys.UMAP] = self._spread(spots, fill=positions.min() - 1)
 

@@ -48,9 +48,8 @@ class Jobs:
             for name, one in self.species.items()
         }
         done = self._run(_prepare, calls, self.keys, _pack_atlas, self._unpack_atlas)
-        return {name: one[0] for name, one in done.items()}, {
-            name: one[1] for name, one in done.items()
-        }
+        prepared = {name: one[0] for name, one in done.items()}
+        return prepared, {name: one[1] for name, one in done.items()}
 
     def align(
         self, prepared: Mapping[str, Prepared], graphs: Mapping[Pair, csr_array]
@@ -76,10 +75,8 @@ class Jobs:
         done = {}
         for name in calls:
             if entry := self.cache.load(keys[name]):
-                log.info(
-                    "%s: reusing earlier work",
-                    " and ".join(name) if isinstance(name, tuple) else name,
-                )
+                who = " and ".join(name) if isinstance(name, tuple) else name
+                log.info("%s: reusing earlier work", who)
                 done[name] = unpack(name, entry)
         left = [name for name in calls if name not in done]
         results = run_tasks(
@@ -101,9 +98,8 @@ class Jobs:
             self.species[name].atlas.expression, entry["cells"], self.parameters
         )
         batches = entry.pop("batches", None)
-        return Prepared(expression=expression, genes=genes, batches=batches, **entry), Placement(
-            **placed
-        )
+        prepared = Prepared(expression=expression, genes=genes, batches=batches, **entry)
+        return prepared, Placement(**placed)
 
 
 def _prepare(

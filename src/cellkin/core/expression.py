@@ -49,9 +49,15 @@ def project(source: Rows, matrix: Array, above: float = 0) -> Array:
 
 def gene_ranges(source: Rows) -> Iterator[csr_array]:
     """All cells, for as many consecutive genes at a time as fit in bounded memory."""
-    sizes = sum(
-        np.bincount(block.indices, minlength=source.shape[1]) for _, block in source.blocks()
-    )
+    sizes = np.zeros(source.shape[1], np.int64)
+    held: list[csr_array] = []
+    for _, block in source.blocks():
+        sizes += np.bincount(block.indices, minlength=len(sizes))
+        held = [*held, block] if sizes.sum() <= VALUES_PER_PASS else []
+    if held:
+        whole, held = vstack(held, format="csr"), []
+        yield whole
+        return
     passes = np.cumsum(sizes) // VALUES_PER_PASS
     for number in np.unique(passes):
         genes = slice(*np.searchsorted(passes, [number, number + 1]).tolist())

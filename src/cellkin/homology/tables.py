@@ -65,6 +65,8 @@ def _with_parsed_ids(table: pd.DataFrame) -> pd.DataFrame:
     """Add the genes that ids such as Trinity's or GENCODE's carry inside them."""
     parsed: dict[str, pd.Series] = {}
     for name, column in table.items():
-        fields = header_fields([gene.replace(" ", "") for gene in column]).drop(columns="id")
+        codes, genes = pd.factorize(column)
+        fields = header_fields([gene.replace(" ", "") for gene in genes]).drop(columns="id")
+        fields = fields.iloc[codes].set_axis(table.index)
         parsed |= {f"{name}{TRANSLATED}{field}": values for field, values in fields.items()}
     return table.assign(**parsed)

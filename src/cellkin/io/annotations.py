@@ -71,7 +71,7 @@ def join_table(obs: pd.DataFrame, source: text.PathLike | pd.DataFrame, who: str
             f"{name} names no cell of {who}. Its first column has {examples(table.iloc[:, 0])}; "
             f"the atlas has {examples(obs.index)}."
         )
-    table = table.drop_duplicates()
+    table = table if table[key].is_unique else table.drop_duplicates()
     table = table.set_index(table.pop(key).astype(str))
     table = table[table.index.isin(obs.index)]
     if table.index.has_duplicates:
@@ -93,12 +93,14 @@ def _read_annotations(path: text.PathLike) -> pd.DataFrame:
     return body.set_axis(text.column_names(header), axis=1)
 
 
-def _typed(values: pd.Series, decimal: str) -> pd.Series:
+def _typed(column: pd.Series, decimal: str) -> pd.Series:
     """Numbers as numbers, unless that would change a label such as `007` or merge `1.1` and `1.10`."""
-    values = values.mask(values.isin(["", "NA"]))
+    codes, distinct = pd.factorize(column)
+    values = pd.Series(distinct).mask(distinct.isin(["", "NA"]))
     numbers = pd.to_numeric(values.str.replace(decimal, "."), errors="coerce")
     lossless = numbers.count() == values.count() and numbers.nunique() == values.nunique()
-    return numbers if lossless and not values.str.match(r"0\d", na=False).any() else values
+    typed = numbers if lossless and not values.str.match(r"0\d", na=False).any() else values
+    return typed.iloc[codes].set_axis(column.index)
 
 
 def subset_rows(obs: pd.DataFrame, filters: list[str], who: str) -> np.ndarray:

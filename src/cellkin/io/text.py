@@ -173,11 +173,16 @@ def read_cells(path: PathLike) -> pd.DataFrame:
     found = layout(path)
     with open_text(path) as handle:
         table = pd.read_csv(handle, names=range(found.width), dtype=str, **csv_options(found))
-    table = table.fillna("").apply(lambda column: column.str.strip())
+    table = table.fillna("").apply(_trimmed)
     filled = table != ""
     if not filled.any(axis=None):
         raise InputError(f"{path} holds no table. Check that its quotes are closed.")
     return table.loc[filled.any(axis=1), filled.any(axis=0)].reset_index(drop=True)
+
+
+def _trimmed(column: pd.Series) -> pd.Series:
+    codes, distinct = pd.factorize(column)  # most columns repeat a few values
+    return pd.Series(distinct.str.strip()[codes], column.index)
 
 
 def column_names(header: pd.Series) -> list[str]:

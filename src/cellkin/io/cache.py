@@ -1,6 +1,7 @@
 """Arrays kept on disk under a key of their inputs' content. Nothing here is pickled."""
 
 import hashlib
+import io
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -57,8 +58,10 @@ class Cache:
                 arrays |= {f"{name}.{part}": getattr(value, part) for part in SPARSE_PARTS}
             elif value is not None:
                 arrays[name] = value
+        # NumPy 2.0 leaves its archive open when a write fails, and then prints a traceback.
+        np.savez(archive := io.BytesIO(), **arrays)
         with staged(self.folder) as scratch:
-            np.savez(scratch / f"{key}.npz", **arrays)
+            (scratch / f"{key}.npz").write_bytes(archive.getbuffer())
 
     def prune(self) -> None:
         """Delete the entries that this run did not ask for, so that the folder does not grow."""

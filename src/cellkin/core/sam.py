@@ -135,9 +135,11 @@ def dispersion_weights(values: csc_array, averaging: csr_array) -> Array:
 
 def triku_weights(values: csc_array, averaging: csr_array) -> Array:
     """Weigh each gene by its triku score, from 0 to 1."""
-    found = distance.distances(values.tocsr(), Neighborhoods.of(without_loops(averaging)))
+    graph = without_loops(averaging)
+    found = distance.distances(values.tocsr(), Neighborhoods.of(graph))
     measured = found.n_cells >= distance.MIN_CELLS
-    return capped_weights(selection.above_usual(found.distances[0], found.mean, measured))
+    corrected = selection.above_usual(found.distances[0], found.mean, measured)
+    return capped_weights(corrected * selection.trust(found.n_cells, graph))
 
 
 def capped_weights(merit: Array) -> Array:

@@ -17,7 +17,9 @@ class JointSpace:
     """Projects two atlases for any weighting of one gene graph."""
 
     def __init__(self, a: Prepared, b: Prepared, linked: csr_array, parameters: Parameters) -> None:
-        self.a, self.b, self.carry_weights = a, b, parameters.carry_weights
+        self.a, self.b = a, b
+        # Carried over, triku's weights mapped a continuum far worse.
+        self.carry_weights = parameters.carry_weights and parameters.features == "sam"
         self.by_cell = a.genes.values.tocsr(), b.genes.values.tocsr()
         has_edge = np.diff(linked.indptr) > 0, np.diff(linked.tocsc().indptr) > 0
         self.own = [

@@ -61,16 +61,19 @@ def score_genes(
     scores = [above_usual(*batch) for batch in zip(found[:, 0], mean, counted > 0, strict=True)]
     distance, null = (found * shares[:, None]).sum(axis=0)
     corrected, n_expressing = (np.array(scores) * shares).sum(axis=0), counted.sum(axis=0)
-    # A distance from a handful of cells is mostly noise, and would crowd the top of the list.
-    trust = n_expressing / (n_expressing + max(1, PRIOR_NEIGHBORHOODS * graph.nnz / graph.shape[0]))
     return GeneScores(
         measured=counted.any(axis=0),
         mean=np.average(mean, axis=0, weights=[len(cells) for cells in groups]),
         distance=distance,
         corrected=corrected,
-        score=corrected * trust,
+        score=corrected * trust(n_expressing, graph),
         p_value=p_values(distance, null, n_expressing),
     )
+
+
+def trust(n_expressing: Array, graph: csr_array) -> Array:
+    """From 0 to 1. A distance from a handful of cells is mostly noise, and would crowd the top."""
+    return n_expressing / (n_expressing + max(1, PRIOR_NEIGHBORHOODS * graph.nnz / graph.shape[0]))
 
 
 def above_usual(distance: Array, mean: Array, measured: Array) -> Array:

@@ -265,6 +265,21 @@ def test_public_files(shared, name, shape):
     assert dense(read(shared / "formats" / name)).shape == shape
 
 
+def test_loom_keeps_layers_annotations_and_embeddings(human, tmp_path):
+    import loompy
+
+    counts, places = human.X.T.toarray(), np.arange(80.0).reshape(40, 2)
+    cells = {"CellID": human.obs_names.to_numpy(str), "kind": np.array(["β"] * 40), "xy": places}
+    layers = {"": counts, "other": counts[:, ::-1]}
+    loompy.create(str(tmp_path / "a.loom"), layers, {"Gene": human.var_names.to_numpy(str)}, cells)
+    with h5py.File(tmp_path / "a.loom", "r+") as file:
+        file["col_attrs/version_2"] = np.array([b"&#946;"] * 40)
+    atlas = read(tmp_path / "a.loom", layer="other")
+    assert np.array_equal(dense(atlas)[::-1], dense(read(human)))
+    assert atlas.obs.loc[human.obs_names[3]].to_dict() == {"kind": "β", "version_2": "β"}
+    assert np.array_equal(atlas.embedding("xy"), places)
+
+
 def test_seuratdisk_factors_and_several_genomes(either, shared):
     atlas = read(shared / "formats/pbmc_small_seuratdisk.h5ad")
     assert (set(atlas.obs["letter.idents"]), atlas.counts.choice.name) == ({"A", "B"}, "raw")

@@ -15,6 +15,7 @@ from scipy import sparse
 from cellkin.errors import InputError
 from cellkin.io import tenx, text
 from cellkin.io.count_table import read_count_table
+from cellkin.io.loom import read_loom
 from cellkin.io.rows import by_rows
 
 Source: TypeAlias = ad.AnnData | text.PathLike
@@ -99,7 +100,7 @@ def _open_path(path: Path) -> Stored:
             return _from_group(zarr.open_group(path, mode="r"), path)
         return _from_anndata(tenx.read_folder(path))
     if path.suffix.lower() == ".loom":
-        return _from_anndata(_read_loom(path))
+        return _from_anndata(read_loom(path))
     if h5py.is_hdf5(path):
         return _open_hdf5(path)
     if path.suffix.lower() in {".h5ad", ".h5"}:
@@ -117,16 +118,6 @@ def _open_hdf5(path: Path) -> Stored:
         if "obs" in file:
             return _from_anndata(_read_old_h5ad(path, file))
     return _from_anndata(tenx.read_hdf5(path))
-
-
-def _read_loom(path: Path) -> ad.AnnData:
-    try:
-        import loompy  # noqa: F401
-    except ImportError as error:
-        raise InputError(f"Reading {path} needs loompy: pip install loompy") from error
-    atlas = ad.io.read_loom(path)
-    atlas.layers.pop("matrix", None)  # loompy's second name for X
-    return atlas
 
 
 def _read_old_h5ad(path: Path, file: h5py.File) -> ad.AnnData:

@@ -171,6 +171,14 @@ def test_too_many_pairs_of_types_are_refused_before_the_work(either, monkeypatch
     assert "Preparing" not in caplog.text
 
 
+def test_types_of_species_that_are_not_aligned_make_no_pairs(quick, demo, monkeypatch):
+    monkeypatch.setattr(annotations, "MAX_TYPE_PAIRS", 100)
+    labels = {"human": "cell_type", "again": "cell_type", "mouse": "batch"}
+    tables = {None: MAPS, "human:again": "same"}
+    joint = quick({"again": demo["human"][1::4]}, tables, labels=labels, reference="mouse")
+    assert set(ck.tl.matches(joint)["species"]) == set(labels)
+
+
 @given(
     st.lists(
         st.text(st.characters(categories=["L", "N", "P", "S"]), min_size=1), min_size=1, max_size=5

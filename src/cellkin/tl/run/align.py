@@ -141,6 +141,7 @@ def align(
     target, folder = (None if path is None else Path(path).expanduser() for path in (out, cache))
     if target is not None:
         output.check_outputs([target], [atlases, homology, sequences, gene_map, obs])
+    pairs = inputs.pairs_among(names, reference)
     kept = Cache(folder and folder / ".cache")
 
     with use_scheduler(scheduler, threads):
@@ -150,6 +151,7 @@ def align(
             species = inputs.open_species(
                 atlases,
                 evidence,
+                pairs,
                 labels=labels,
                 batch=batch,
                 embedding=embedding,
@@ -160,7 +162,7 @@ def align(
                 genes_in=genes_in,
                 neighborhoods=neighborhoods,
             )
-            evidence.check_served(pairs := inputs.pairs_among(names, reference))
+            evidence.check_served(pairs)
             check_memory(
                 [one.atlas.counts for one in species.values()],
                 len(pairs),

@@ -36,7 +36,7 @@ class Species:
 
 
 def open_species(
-    atlases: Mapping[str, Source], evidence: Evidence, **options: Any
+    atlases: Mapping[str, Source], evidence: Evidence, pairs: list[Pair], **options: Any
 ) -> dict[str, Species]:
     """Open every atlas. Each option is one value for all species, or a mapping by species."""
     spelt = {key: per_species(value, list(atlases), key) for key, value in options.items()}
@@ -64,13 +64,13 @@ def open_species(
         return Species(name, atlas, labels, hints)
 
     species = dict(zip(atlases, map_threads(read, atlases), strict=True))
-    _check_labels(species)
+    _check_labels(species, pairs)
     return species
 
 
-def _check_labels(species: Mapping[str, Species]) -> None:
+def _check_labels(species: Mapping[str, Species], pairs: list[Pair]) -> None:
     """A column must be in some atlas that it is named for. The others are then unannotated."""
-    n_types = [0, 0]
+    n_types = dict.fromkeys(species, 0)
     for one in species.values():
         if one.labels is None:
             continue
@@ -79,12 +79,13 @@ def _check_labels(species: Mapping[str, Species]) -> None:
             one.labels in other.atlas.obs for other in sharing
         ):
             labels = annotations.label_column(one.atlas.obs, one.labels, one.atlas.who)
-            n_types.append(len(labels.categories))
+            n_types[one.name] = len(labels.categories)
         else:
             log.warning(
                 "%s has no column %r, so its clusters serve as types", one.atlas.who, one.labels
             )
-    annotations.check_type_pairs(*sorted(n_types)[-2:])
+    for a, b in pairs:
+        annotations.check_type_pairs(n_types[a], n_types[b])
 
 
 def pairs_among(names: list[str], reference: str | None) -> list[Pair]:

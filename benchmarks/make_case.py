@@ -2,6 +2,7 @@
 
 Usage: python make_case.py ATLASES OUT [options]      (ATLASES is a folder such as data/pancreas)
 
+Homology comes from a table `<a>_<b>.tsv.gz` of gene pairs beside the atlases, or else from --hits.
 Options make the real data harder or larger; they combine, and --seed gives another draw.
 """
 
@@ -14,7 +15,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-QUERY, SUBJECT, BITS = 0, 1, 11
+QUERY, SUBJECT, EVALUE, BITS = 0, 1, 10, 11
 CELLS_PER_BLEND = 8
 
 
@@ -40,6 +41,31 @@ def enlarge(atlas: ad.AnnData, n_cells: int, rng: np.random.Generator) -> ad.Ann
     return ad.AnnData(sparse.vstack(blocks, format="csr"), obs=obs, var=atlas.var)
 
 
+def choose_cells(
+    truth: pd.Series, species: str, args: argparse.Namespace, rng: np.random.Generator
+) -> np.ndarray:
+    """Apply --only, --drop and --thin to one species."""
+    only, drop, thin = (
+        [word.split(":", 1)[1] for word in words if word.startswith(f"{species}:")]
+        for words in (args.only, args.drop, args.thin)
+    )
+    keep = np.array((truth.isin(only) | (not only)) & ~truth.isin(drop))
+    for name in thin:
+        keep[rng.permutation(np.flatnonzero(truth == name))[args.thin_to :]] = False
+    return keep
+
+
+def hit_tables(a: str, b: str, args: argparse.Namespace) -> list[pd.DataFrame]:
+    """BLAST's 12 columns, from a to b and back. Plain gene pairs all get the same score."""
+    plain = args.atlases / f"{a}_{b}.tsv.gz"
+    if not plain.exists():
+        paths = args.hits / f"{a}_to_{b}.tsv.gz", args.hits / f"{b}_to_{a}.tsv.gz"
+        return [pd.read_table(path, header=None, keep_default_na=False) for path in paths]
+    pairs = pd.read_table(plain, dtype=str, keep_default_na=False)
+    rest = {**dict.fromkeys(range(2, EVALUE), 0), EVALUE: 1e-20, BITS: 100}
+    return [pd.DataFrame({QUERY: pairs[x], SUBJECT: pairs[y], **rest}) for x, y in ((a, b), (b, a))]
+
+
 def weaken(
     forward: pd.DataFrame, back: pd.DataFrame, args: argparse.Namespace, rng: np.random.Generator
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -58,7 +84,11 @@ def main() -> None:
     parser.add_argument("atlases", type=Path)
     parser.add_argument("out", type=Path)
     parser.add_argument("--hits", type=Path, help="A_to_B.tsv.gz files; default: ATLASES/../hits")
-    parser.add_argument("--drop", nargs="*", default=[], metavar="SPECIES:TRUTH")
+    types = {"nargs": "*", "default": [], "metavar": "SPECIES:TRUTH"}
+    parser.add_argument("--drop", help="remove these types", **types)
+    parser.add_argument("--only", help="keep only these types of the species named", **types)
+    parser.add_argument("--thin", help="make these types rare", **types)
+    parser.add_argument("--thin-to", type=int, default=15, help="cells left of a thinned type")
     parser.add_argument("--keep-genes", type=float, default=1, help="share of genes with hits")
     parser.add_argument("--blur", action="store_true", help="replace bit scores by random ones")
     parser.add_argument("--cells", type=int, help="simulate this many cells per species")
@@ -71,8 +101,7 @@ def main() -> None:
     paths = sorted(args.atlases.glob("*.h5ad"))
     for path in paths:
         atlas = ad.read_h5ad(path)
-        dropped = [d.split(":", 1)[1] for d in args.drop if d.startswith(f"{path.stem}:")]
-        atlas = atlas[~atlas.obs["truth"].isin(dropped)].copy()
+        atlas = atlas[choose_cells(atlas.obs["truth"], path.stem, args, rng)].copy()
         if args.cells:
             atlas = enlarge(atlas, args.cells, rng)
         # The older anndata that triku needs cannot write nullable strings back.
@@ -81,13 +110,9 @@ def main() -> None:
 
     for a, b in combinations([path.stem for path in paths], 2):
         names = f"{a}_to_{b}", f"{b}_to_{a}"
-        forward, back = (
-            pd.read_table(args.hits / f"{name}.tsv.gz", header=None, keep_default_na=False)
-            for name in names
-        )
         folder = args.out / "maps" / f"{a}{b}"
         folder.mkdir(parents=True, exist_ok=True)
-        for name, table in zip(names, weaken(forward, back, args, rng), strict=True):
+        for name, table in zip(names, weaken(*hit_tables(a, b, args), args, rng), strict=True):
             table.to_csv(folder / f"{name}.txt", sep="\t", header=False, index=False)
 
 

@@ -1,7 +1,6 @@
-"""Large atlases: time and memory against cells, and what sampling and approximation cost.
+"""Large atlases: time and memory against cells, and what approximation costs.
 
 Usage: python benchmarks/scale.py growth PLOT.png CASE...     (make_case.py --cells makes the cases)
-       python benchmarks/scale.py sampling CASE...            (real cases, aligned through half their cells)
        python benchmarks/scale.py kernels ATLAS.h5ad          (approximate neighbours, and triku on them)
 """
 
@@ -16,7 +15,6 @@ import matplotlib.pyplot as plt
 import numpy as np
 from compare import map_command
 from peers import measure
-from score import score
 
 import cellkin as ck
 from cellkin.core.expression import project, take
@@ -46,18 +44,6 @@ def growth(plot: str, *cases: str) -> None:
         ax.plot(np.array(cells) / 1000, values, "o-", color="#0072B2")
         ax.set(xlabel="thousands of simulated cells per species", ylabel=name, xlim=0, ylim=0)
     figure.savefig(plot, dpi=110)
-
-
-def sampling(*cases: str) -> None:
-    for case in map(Path, cases):
-        atlases = {path.stem: ad.read_h5ad(path) for path in sorted(case.glob("*.h5ad"))}
-        for size in (None, min(atlas.n_obs for atlas in atlases.values()) // 2):
-            found = score(
-                case, ck.tl.align(atlases, case / "maps", sample_size=size, graph_only=True)
-            )
-            print(
-                f"{case.name}, sample {size}: {found['accuracy']} accuracy, {found['balanced']} balanced"
-            )
 
 
 def kernels(path: str) -> None:

@@ -2,7 +2,8 @@
 
 Usage: python score.py CASE RESULT.h5ad
 
-RESULT needs obs["species"], obs["cell"] (the name in the input atlas) and obsp["connectivities"].
+RESULT needs obs["species"], obs["cell"] (the name in the input atlas) and the directed graph in
+obsp["stitched"] or else obsp["connectivities"].
 A type is *shared* when both species have at least MIN_CELLS cells with that obs["truth"], and an
 *orphan* when one species has MIN_ORPHANS and the other has none. Each figure is the mean over the
 ordered pairs of species.
@@ -65,7 +66,7 @@ def score_direction(edges: csr_matrix, query: pd.Series, reference: pd.Series) -
 
 def score(case: Path, result: ad.AnnData) -> dict[str, float]:
     """Average the scores over every ordered pair of species."""
-    graph = csr_matrix(result.obsp["connectivities"])
+    graph = csr_matrix(result.obsp["stitched" if "stitched" in result.obsp else "connectivities"])
     rows, truth = {}, {}
     for path in sorted(case.glob("*.h5ad")):
         obs = ad.read_h5ad(path, backed="r").obs
@@ -81,7 +82,7 @@ def score(case: Path, result: ad.AnnData) -> dict[str, float]:
         score_direction(graph[rows[a]][:, rows[b]], truth[a], truth[b])
         for a, b in permutations(rows, 2)
     ]
-    return pd.DataFrame(directions).mean().round(3).to_dict()
+    return pd.DataFrame(directions).mean().dropna().round(3).to_dict()
 
 
 if __name__ == "__main__":

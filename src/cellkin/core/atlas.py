@@ -7,6 +7,7 @@ from scipy.sparse import csc_array, csr_array
 
 from cellkin.core import sam
 from cellkin.core.expression import Rows, project
+from cellkin.core.landmarks import Landmarks, find_landmarks
 from cellkin.core.matrices import Array
 from cellkin.core.neighborhoods import leiden, neighborhoods
 from cellkin.core.parameters import Parameters
@@ -21,7 +22,7 @@ PCS_FOR_PLACING = 50
 class Hints:
     """What the user knows of an atlas, with a row for each of its cells."""
 
-    groups: Array | None = None  # cap the neighbourhoods, in place of clusters
+    groups: Array | None = None  # shape the neighbourhoods and pools, in place of clusters
     batches: Array | None = None
     embedding: Array | None = None
 
@@ -38,6 +39,7 @@ class Prepared:
     loadings: Array
     clusters: Array
     neighborhoods: csr_array
+    landmarks: Landmarks
     batches: Array | None
 
 
@@ -56,12 +58,22 @@ def prepare(
     loadings = sam.all_gene_components(genes, manifold, parameters.loadings, rng).loadings
     clusters = leiden(neighbors, parameters.resolution, rng)
     groups = clusters if hints.groups is None else hints.groups[cells]
-    reach = neighborhoods(neighbors, groups, parameters.min_neighborhood, len(filled))
+    reach = neighborhoods(neighbors, groups, len(filled))
+    landmarks = find_landmarks(expression, manifold, groups, parameters)
     batches = (
         None if hints.batches is None else np.unique(hints.batches[cells], return_inverse=True)[1]
     )
     prepared = Prepared(
-        cells, expression, genes, manifold.weights, neighbors, loadings, clusters, reach, batches
+        cells,
+        expression,
+        genes,
+        manifold.weights,
+        neighbors,
+        loadings,
+        clusters,
+        reach,
+        landmarks,
+        batches,
     )
     if len(cells) == len(filled):
         return prepared, Placement.whole(cells, neighbors)

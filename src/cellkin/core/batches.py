@@ -9,7 +9,7 @@ import numpy as np
 from cellkin.core import matrices
 from cellkin.core.atlas import Prepared
 from cellkin.core.matrices import Array
-from cellkin.core.mutual import edge_shares, likeness
+from cellkin.core.mutual import MIN_COSINE, edge_shares
 from cellkin.core.neighbors import nearest
 
 STEPS = 2
@@ -36,9 +36,12 @@ def _shifted(
 ) -> Array:
     if batches is None:
         return own
+    lengths = np.linalg.norm(own, axis=1, keepdims=True)
+    own, other = matrices.unit_rows(own), matrices.unit_rows(other)
     found = nearest(own, other, k)
     matched = matrices.multiply(edge_shares(found, len(other)), other)
-    weights = likeness(found.cosines.mean(axis=1), LIKENESS_POWER)
+    similarity = np.maximum(found.cosines.mean(axis=1), MIN_COSINE)
+    weights = np.minimum(1, similarity / np.quantile(similarity, 0.75)) ** LIKENESS_POWER
 
     def means(values: Array, groups: Array) -> Array:
         members = matrices.graph_of(groups[:, None], weights[:, None], groups.max() + 1)
@@ -54,4 +57,5 @@ def _shifted(
     )
     diversity = np.minimum(1, within * matrices.reciprocal(DIVERSE * overall)) ** 6
     sizes = np.bincount(batches, weights)[batches]
-    return matrices.unit_rows(own - (diversity * sizes / (sizes + PRIOR_CELLS))[:, None] * shifts)
+    moved = own - (diversity * sizes / (sizes + PRIOR_CELLS))[:, None] * shifts
+    return matrices.unit_rows(moved) * lengths

@@ -13,9 +13,11 @@ def correlate(
     genes: tuple[csc_array, csc_array],
     within: tuple[csr_array, csr_array],
     across: tuple[csr_array, csr_array],
+    weights: Array | None = None,
 ) -> Array:
     """Correlate the two genes of each entry of `pairs`, averaged over each cell's neighbours.
 
+    `weights` has one for each cell of the first species, then of the second; by default, equal.
     With `A` and `B` the two averaging matrices, `(A x) . (B y)` is `(B' A x) . y`. So a block of
     the first species' genes is carried to the second's cells, and meets sparse columns there.
     """
@@ -27,7 +29,8 @@ def correlate(
     first = matrices.parts(genes[0][:, first_genes])
     second = matrices.parts(genes[1][:, second_genes])
     averaging = matrices.parts(to_first), matrices.parts(to_second)
-    carry = matrices.parts(to_second.T.tocsr())
+    weights = np.ones(to_first.shape[0]) if weights is None else weights / weights.mean()
+    carry = matrices.parts(matrices.scale_rows(to_second, weights).T.tocsr())
     products = np.zeros(pairs.nnz)
 
     def first_moments(block: slice) -> tuple[Array, Array]:
@@ -36,11 +39,11 @@ def correlate(
         edges = slice(*np.searchsorted(first_of, [block.start, block.stop]))
         carried = matrices.multiply_block(carry, averages)
         _dot(carried, first_of[edges] - block.start, second, second_of[edges], products[edges])
-        return matrices.column_moments(averages)
+        return matrices.column_moments(averages, weights)
 
     def second_moments(block: slice) -> tuple[Array, Array]:
         dense = matrices.dense_columns(second, block, genes[1].shape[0])
-        return matrices.column_moments(matrices.multiply_block(averaging[1], dense))
+        return matrices.column_moments(matrices.multiply_block(averaging[1], dense), weights)
 
     if not pairs.nnz:
         return products

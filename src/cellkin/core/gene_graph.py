@@ -34,6 +34,14 @@ def sharpen(graph: csr_array) -> csr_array:
     return matrices.with_values(graph, 0.5 + 0.5 * np.tanh(10 * relative - 5))
 
 
+def balanced(graph: csr_array, power: float) -> csr_array:
+    """A power of the relative weights, scaled so that a family counts by its genes, not its edges."""
+    graph = matrices.keep_entries(graph, graph.data > 0)
+    graph = matrices.with_values(graph, relative_weights(graph) ** power)
+    totals = graph.sum(axis=1)[matrices.entry_rows(graph)] * graph.sum(axis=0)[graph.indices]
+    return matrices.with_values(graph, graph.data * matrices.reciprocal(np.sqrt(totals)))
+
+
 def relative_weights(graph: csr_array) -> Array:
     """Each edge's weight over the best that either of its genes has."""
     return graph.data / np.maximum(*best_weights(graph))

@@ -141,6 +141,15 @@ def multiply_rows(
             entry += 1
 
 
+def full_columns(dense: Array) -> csc_array:
+    """A dense matrix as CSC with its zeros stored, which is far quicker than finding them."""
+    n_rows, n_columns = dense.shape
+    rows = np.tile(np.arange(n_rows, dtype=np.int32), n_columns)
+    return csc_array(
+        (dense.T.ravel(), rows, np.arange(n_columns + 1, dtype=np.int32) * n_rows), dense.shape
+    )
+
+
 def dense_columns(arrays: Parts, columns: slice, n_rows: int) -> Array:
     """A range of the columns of a CSC matrix, dense."""
     block = np.zeros((n_rows, columns.stop - columns.start), np.float32)
@@ -155,20 +164,21 @@ def _scatter_columns(pointers: Array, rows: Array, values: Array, first: int, ou
             out[rows[entry], column] = values[entry]
 
 
-def column_moments(block: Array) -> tuple[Array, Array]:
-    """The mean and variance of each column of a dense block."""
+def column_moments(block: Array, weights: Array | None = None) -> tuple[Array, Array]:
+    """The mean and variance of each column of a dense block. Its rows' weights must average 1."""
     sums, squares = np.zeros((2, block.shape[1]))
-    _add_powers(block, sums, squares)
+    _add_powers(block, np.ones(len(block)) if weights is None else weights, sums, squares)
     return mean_and_variance(sums, squares, len(block))
 
 
 @simd_kernel
-def _add_powers(block: Array, sums: Array, squares: Array) -> None:
+def _add_powers(block: Array, weights: Array, sums: Array, squares: Array) -> None:
     for row in range(block.shape[0]):
+        weight = weights[row]
         for column in range(block.shape[1]):
             value = np.float64(block[row, column])
-            sums[column] += value
-            squares[column] += value * value
+            sums[column] += weight * value
+            squares[column] += weight * value * value
 
 
 def gene_moments(genes: csc_array) -> tuple[Array, Array]:

@@ -1,7 +1,5 @@
 """Mutual nearest neighbourhoods between the cells of two species."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -15,39 +13,21 @@ MIN_SHARE = 0.1
 WEIGHT_STEPS = 2**12  # weights this close are ties, whatever order their terms were added in
 
 
-@dataclass(frozen=True)
-class Matches:
-    """From the cells of one species to those of the other."""
-
-    mutual: csr_array
-    nearest: csr_array  # sums to 1 for each cell
-    similarity: Array  # each cell's mean cosine to its nearest
-
-
 def match_cells(
     vectors: tuple[Array, Array], neighborhoods: tuple[csr_array, csr_array], k: int
-) -> tuple[Matches, Matches]:
+) -> tuple[csr_array, csr_array]:
     """Match unit vectors in both directions."""
     found = nearest(*vectors, k), nearest(vectors[1], vectors[0], k)
     shares = edge_shares(found[0], len(vectors[1])), edge_shares(found[1], len(vectors[0]))
     forward = mutual_edges(shares, neighborhoods, vectors, k)
     back = mutual_edges(shares[::-1], neighborhoods[::-1], vectors[::-1], k)
-    return (
-        Matches(forward, shares[0], found[0].cosines.mean(axis=1)),
-        Matches(back, shares[1], found[1].cosines.mean(axis=1)),
-    )
+    return forward, back
 
 
 def edge_shares(found: Neighbors, n_targets: int) -> csr_array:
     """Nearest-neighbour edges weighted by cosine, summing to 1 for each cell."""
     graph = matrices.graph_of(found.cells, np.maximum(found.cosines, MIN_COSINE), n_targets)
     return matrices.normalize_rows(graph)
-
-
-def likeness(similarity: Array, power: int) -> Array:
-    """How like its matches each cell is, from 0 to 1, against the upper quartile of its atlas."""
-    similarity = np.maximum(similarity, MIN_COSINE)
-    return np.minimum(1, similarity / np.quantile(similarity, 0.75)) ** power
 
 
 def mutual_edges(

@@ -9,7 +9,6 @@ from scipy.sparse import csr_array, triu
 from cellkin.core.matrices import Array, graph_of
 from cellkin.core.threads import kernel
 
-MIN_NEIGHBORHOODS = 6  # that an atlas must have room for
 CELLS_FOR_THIRD_HOP = 20_000
 MAX_NEIGHBORHOOD = 400  # all that two hops can reach; unbounded, the cost would be quadratic
 
@@ -34,13 +33,10 @@ def leiden(neighbors: Array, resolution: float, rng: np.random.Generator) -> Arr
     return np.argsort(np.argsort(-np.bincount(clusters), kind="stable"))[clusters]
 
 
-def neighborhoods(
-    neighbors: Array, clusters: Array, at_least: int = 1, n_in_atlas: int = 0
-) -> csr_array:
+def neighborhoods(neighbors: Array, clusters: Array, n_in_atlas: int = 0) -> csr_array:
     """What each cell reaches in a few hops, nearest first, cut to the size of its cluster."""
     n_cells = len(neighbors)
-    floor = min(at_least, n_cells // MIN_NEIGHBORHOODS)
-    sizes = np.clip(np.bincount(clusters)[clusters], floor, MAX_NEIGHBORHOOD)
+    sizes = np.minimum(np.bincount(clusters)[clusters], MAX_NEIGHBORHOOD)
     members = np.full((n_cells, sizes.max()), -1, np.int32)
     hops = 2 if max(n_cells, n_in_atlas) < CELLS_FOR_THIRD_HOP else 3
     _walk(neighbors, hops, sizes, members, np.full(n_cells, -1, np.int32))

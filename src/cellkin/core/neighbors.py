@@ -31,7 +31,7 @@ class Neighbors:
 
 
 def nearest(queries: Array, references: Array, k: int) -> Neighbors:
-    """Find each query's `k` nearest references exactly. Rows must have unit length."""
+    """Find each query's `k` references of highest product: their cosine, for unit rows."""
     found = Neighbors.empty(len(queries), min(k, len(references)))
 
     def search(rows: slice) -> None:
@@ -50,6 +50,15 @@ def k_means(vectors: Array, centres: Array, steps: int) -> Array:
         members = graph_of(nearest(vectors, centres, 1).cells, 1.0, len(centres))
         centres = unit_rows(multiply(members.T.tocsr(), vectors))
     return centres
+
+
+def far_apart(vectors: Array, count: int) -> Array:
+    """Each time, take the row farthest from those taken. Any distinct type gets one."""
+    taken, closest = [0], vectors @ vectors[0]
+    for _ in range(count - 1):
+        taken.append(int(np.argmin(closest)))
+        closest = np.maximum(closest, vectors @ vectors[taken[-1]])
+    return np.array(taken)
 
 
 def approximate(vectors: Array, k: int, rng: np.random.Generator) -> Array:

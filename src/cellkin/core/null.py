@@ -8,7 +8,7 @@ products of homologs' expression. Shuffling changes only the bridge, and any lab
 import numpy as np
 from scipy.sparse import csr_array
 
-from cellkin.core import gene_graph, matrices, refinement, translation
+from cellkin.core import gene_graph, matrices, translation
 from cellkin.core.atlas import Prepared
 from cellkin.core.matrices import Array
 from cellkin.core.p_values import share_reaching
@@ -27,7 +27,8 @@ def profiles(atlas: Prepared) -> Array:
         atlas.genes.values.tocsr(), translation.own_projection(atlas)[:, :PCS]
     )
     vectors = matrices.unit_rows(scores - scores.mean(axis=0))
-    return _padded(refinement.denoise(vectors, atlas.neighbors, 2))
+    graph = atlas.landmarks.pooling
+    return _padded(matrices.unit_rows(matrices.multiply(graph, matrices.multiply(graph, vectors))))
 
 
 def _padded(columns: Array) -> Array:
@@ -40,9 +41,7 @@ def bridges(a: Prepared, b: Prepared, homology: csr_array, seed: int) -> Array:
     The weights are the sequence scores: the learnt ones were fitted to the matches under test.
     """
     graph = gene_graph.between(homology, a.genes.scale > 0, b.genes.scale > 0)
-    graph = matrices.with_values(graph, gene_graph.relative_weights(graph) ** 2)
-    totals = graph.sum(axis=1)[matrices.entry_rows(graph)] * graph.sum(axis=0)[graph.indices]
-    graph = matrices.with_values(graph, graph.data * matrices.reciprocal(np.sqrt(totals)))
+    graph = gene_graph.balanced(graph, 2)
     linked = np.flatnonzero(np.diff(graph.indptr))
     linked = linked[np.argsort(a.genes.mean[linked], kind="stable")]
     own = _padded(a.loadings)[linked]

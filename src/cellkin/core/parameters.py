@@ -19,17 +19,13 @@ class Parameters:
     sam_neighbors: int = 20
     loadings: int = 300
     resolution: float = 3.0
-    min_neighborhood: int = 1
+    landmarks: int = 0  # with none, every cell counts the same and the rounds are as published
+    evening_steps: int = 0
     # Each pair
     k: int = 20
     iterations: int = 3
-    own_pcs_from_all_genes: bool = False
-    carry_weights: bool = False
-    equal_blocks: bool = False
-    center_on_aligned: bool = False
-    denoising_steps: int = 0
-    best_guess: bool = False
-    similarity_power: int = 0
+    balance: float = 0.0
+    borrow_baseline: bool = False
 
 
 PAPER = Parameters()
@@ -37,13 +33,9 @@ DEFAULT = Parameters(
     max_expressed_share=1.0,
     sam_pcs=50,
     loadings=50,
-    min_neighborhood=20,
-    own_pcs_from_all_genes=True,
-    carry_weights=True,
-    equal_blocks=True,
-    center_on_aligned=True,
-    denoising_steps=2,
-    best_guess=True,
-    similarity_power=3,
+    landmarks=500,  # 200 lost rare types, and 600 gained nothing
+    evening_steps=25,  # 40 gained nothing
+    balance=0.6,  # more forces partners on common types, and less confuses sister types
+    borrow_baseline=True,
 )
 PRESETS = {"default": DEFAULT, "paper": PAPER}

@@ -5,7 +5,7 @@ import numpy as np
 from cellkin.core import matrices, sam
 from cellkin.core.expression import Rows, project
 from cellkin.core.matrices import Array
-from cellkin.core.neighbors import k_means, nearest
+from cellkin.core.neighbors import far_apart, k_means, nearest
 from cellkin.core.parameters import Parameters
 from cellkin.core.pca import principal_components
 
@@ -33,7 +33,7 @@ def draw_sample(
     vectors = matrices.unit_rows(coordinates - coordinates.mean(axis=0))
 
     some = vectors[rng.permutation(len(vectors))[:CELLS_FOR_CENTRES]]
-    centres = k_means(some, _far_apart(some, max(2, size // CELLS_PER_CLUSTER)), steps=2)
+    centres = k_means(some, some[far_apart(some, max(2, size // CELLS_PER_CLUSTER))], steps=2)
     clusters = nearest(vectors, centres, 1).cells[:, 0]
     # The clusters take turns to give a cell, large ones more often. Small ones are taken whole.
     shuffled = rng.permutation(len(cells))
@@ -41,12 +41,3 @@ def draw_sample(
     turn = np.arange(len(cells)) - np.searchsorted(clusters[by_cluster], clusters[by_cluster])
     turn = turn / np.bincount(clusters)[clusters[by_cluster]] ** SIZE_POWER
     return np.sort(cells[by_cluster[np.argsort(turn, kind="stable")[:size]]])
-
-
-def _far_apart(vectors: Array, count: int) -> Array:
-    """Each time, take the vector farthest from those taken. Any distinct type gets one."""
-    taken, closest = [0], vectors @ vectors[0]
-    for _ in range(count - 1):
-        taken.append(int(np.argmin(closest)))
-        closest = np.maximum(closest, vectors @ vectors[taken[-1]])
-    return vectors[taken]

@@ -6,33 +6,27 @@ from scipy.sparse import csr_array
 from cellkin.core import gene_graph, matrices
 from cellkin.core.atlas import Prepared
 from cellkin.core.matrices import Array
-from cellkin.core.parameters import Parameters
 from cellkin.core.threads import map_ranges, simd_kernel
 
-CARRIED_POWER = 1.5
 TARGETS_PER_TASK = 1024
 
 
 class JointSpace:
     """Projects two atlases for any weighting of one gene graph."""
 
-    def __init__(self, a: Prepared, b: Prepared, linked: csr_array, parameters: Parameters) -> None:
+    def __init__(self, a: Prepared, b: Prepared, linked: csr_array) -> None:
         self.a, self.b = a, b
-        # Carried over, triku's weights mapped a continuum far worse.
-        self.carry_weights = parameters.carry_weights and parameters.features == "sam"
         self.by_cell = a.genes.values.tocsr(), b.genes.values.tocsr()
         has_edge = np.diff(linked.indptr) > 0, np.diff(linked.tocsc().indptr) > 0
         self.own = [
-            matrices.multiply(
-                cells, own_projection(atlas, genes | parameters.own_pcs_from_all_genes)
-            )
+            matrices.multiply(cells, own_projection(atlas, genes))
             for cells, atlas, genes in zip(self.by_cell, (a, b), has_edge, strict=True)
         ]
 
     def coordinates(self, graph: csr_array) -> tuple[Array, Array]:
         """Each species' centred coordinates, in the same column order."""
-        a_as_b = translated_projection(self.a, self.b, graph, self.carry_weights)
-        b_as_a = translated_projection(self.b, self.a, graph.T.tocsr(), self.carry_weights)
+        a_as_b = translated_projection(self.a, self.b, graph)
+        b_as_a = translated_projection(self.b, self.a, graph.T.tocsr())
         first = np.hstack([self.own[0], matrices.multiply(self.by_cell[0], a_as_b)])
         second = np.hstack([matrices.multiply(self.by_cell[1], b_as_a), self.own[1]])
         return first - first.mean(axis=0), second - second.mean(axis=0)
@@ -43,17 +37,13 @@ def own_projection(atlas: Prepared, used: Array | int = 1) -> Array:
     return atlas.loadings * (atlas.genes.scale * atlas.weights * used)[:, None]
 
 
-def translated_projection(
-    source: Prepared, target: Prepared, graph: csr_array, carry_weights: bool
-) -> Array:
+def translated_projection(source: Prepared, target: Prepared, graph: csr_array) -> Array:
     """Source genes by target PCs, with homology, scales and loadings folded into one matrix."""
     mixtures = matrices.normalize_rows(gene_graph.sharpen(graph).T.tocsr())
-    # A marker of a type that the target lacks weighs little there, but is what sets that type apart.
-    weights = (mixtures @ source.weights) ** CARRIED_POWER if carry_weights else target.weights
     weighted = (source.genes.scale * source.weights)[mixtures.indices]
     mixtures = matrices.with_values(mixtures, mixtures.data * weighted)
     scale = matrices.reciprocal(np.sqrt(mixture_variances(source, mixtures)))
-    mixtures = matrices.scale_rows(mixtures, scale * weights)
+    mixtures = matrices.scale_rows(mixtures, scale * target.weights)
     return matrices.multiply(mixtures.T.tocsr(), target.loadings)
 
 

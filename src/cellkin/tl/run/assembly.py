@@ -186,6 +186,12 @@ class Assembly:
             for number, value in enumerate(one.history, 1)
         ]
         rounds = pd.DataFrame(history, columns=["species_a", "species_b", "iteration", "alignment"])
+        borrowed = [
+            (pair[side], pair[1 - side], one.borrowed[side])
+            for pair, one in self.aligned.items()
+            for side in (0, 1)
+        ]
+        baselines = pd.DataFrame(borrowed, columns=["species", "other_species", "borrowed"])
         labels = [
             annotation.stored_name(one.labels) if one.labels else keys.CLUSTER for one in species
         ]
@@ -196,11 +202,18 @@ class Assembly:
             "species": np.array(names, object),
             "labels": np.array(labels, object),
             "checksums": np.array([one.atlas.expression.checksum for one in species], object),
-            "alignment": {
-                name: column.to_numpy(object if name.startswith("species") else None)
-                for name, column in rounds.items()
-            },
+            "pooling": np.array([self.prepared[name].landmarks.pooling_strength for name in names]),
+            "alignment": _columns(rounds),
+            "baselines": _columns(baselines),
         }
+
+
+def _columns(table: pd.DataFrame) -> dict[str, np.ndarray]:
+    """A table as plain arrays, which R's readers take."""
+    return {
+        name: column.to_numpy(object if "species" in name else None)
+        for name, column in table.items()
+    }
 
 
 def _sizes(neighbors: Mapping[str, np.ndarray]) -> dict[str, int]:

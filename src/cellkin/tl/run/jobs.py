@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 from cellkin.core import matrices
 from cellkin.core.alignment import Aligned, align_pair
 from cellkin.core.atlas import Hints, Prepared, prepare
+from cellkin.core.landmarks import Landmarks
 from cellkin.core.parameters import PAPER, Parameters
 from cellkin.core.placement import Placement
 from cellkin.core.sam import read_genes
@@ -89,16 +90,14 @@ class Jobs:
         return {name: done[name] for name in calls}
 
     def _unpack_atlas(self, name: str, entry: dict[str, Any]) -> tuple[Prepared, Placement]:
-        placed = {
-            key.removeprefix("all_"): entry.pop(key)
-            for key in list(entry)
-            if key.startswith("all_")
-        }
+        placed, landmarks = _take(entry, "all_"), Landmarks(**_take(entry, "landmark_"))
         expression, genes = read_genes(
             self.species[name].atlas.expression, entry["cells"], self.parameters
         )
         batches = entry.pop("batches", None)
-        prepared = Prepared(expression=expression, genes=genes, batches=batches, **entry)
+        prepared = Prepared(
+            expression=expression, genes=genes, landmarks=landmarks, batches=batches, **entry
+        )
         return prepared, Placement(**placed)
 
 
@@ -113,8 +112,17 @@ def _prepare(
 
 def _pack_atlas(done: tuple[Prepared, Placement]) -> dict[str, Any]:
     # Expression is read again rather than stored twice.
-    learnt = vars(done[0]) | {"expression": None, "genes": None}
-    return learnt | {f"all_{name}": value for name, value in vars(done[1]).items()}
+    learnt = vars(done[0]) | dict.fromkeys(["expression", "genes", "landmarks"])
+    for prefix, part in (("all_", done[1]), ("landmark_", done[0].landmarks)):
+        learnt |= {prefix + name: value for name, value in vars(part).items()}
+    return learnt
+
+
+def _take(entry: dict[str, Any], prefix: str) -> dict[str, Any]:
+    """Remove the part that was packed under a prefix."""
+    return {
+        key.removeprefix(prefix): entry.pop(key) for key in list(entry) if key.startswith(prefix)
+    }
 
 
 def _pack_pair(pair: Aligned) -> dict[str, Any]:
@@ -123,11 +131,12 @@ def _pack_pair(pair: Aligned) -> dict[str, Any]:
         for name in ("edges", "coordinates")
         for side in (0, 1)
     }
-    return ends | {"correlation": pair.correlation, "history": pair.history}
+    return ends | {name: getattr(pair, name) for name in ("correlation", "history", "borrowed")}
 
 
 def _unpack_pair(entry: dict[str, Any]) -> Aligned:
     edges, coordinates = (
         (entry[f"{name}0"], entry[f"{name}1"]) for name in ("edges", "coordinates")
     )
-    return Aligned(edges, coordinates, entry["correlation"], entry["history"].tolist())
+    history, borrowed = entry["history"].tolist(), tuple(entry["borrowed"].tolist())
+    return Aligned(edges, coordinates, entry["correlation"], history, borrowed)

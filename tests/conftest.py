@@ -11,7 +11,8 @@ import cellkin as ck
 from cellkin import cli
 
 DEMO = Path(ck.__file__).parent / "demo"
-MAPS = Path(__file__).parent / "data" / "maps"
+DATA = Path(__file__).parent / "data"
+MAPS = DATA / "maps"
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 SPECIES = ("human", "mouse")
 

@@ -5,7 +5,7 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import graph_gap
+from conftest import DATA, graph_gap
 from sklearn.neighbors import NearestNeighbors
 
 import cellkin as ck
@@ -23,10 +23,9 @@ def test_types_map_to_their_namesakes(demo, homology, preset):
     assert best["score"].min() > 0.5
 
 
-def test_paper_preset_agrees_with_samap(shared):
-    atlases = {name: shared / f"pancreas/{name}.h5ad" for name in ("human", "mouse")}
-    joint = ck.tl.align(atlases, shared / "hits", preset="paper", graph_only=True)
-    reference = pd.read_csv(shared / "reference/samap_type_scores.csv")
+def test_paper_preset_agrees_with_samap(demo, homology):
+    joint = ck.tl.align(demo, homology, preset="paper", graph_only=True)
+    reference = pd.read_csv(DATA / "samap_type_scores.csv")
     both = reference.merge(ck.tl.type_scores(joint, "cell_type"), on=["type_a", "type_b"])
     assert len(both) == len(reference)
     assert both["score_x"].corr(both["score_y"]) >= 0.97

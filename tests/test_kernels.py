@@ -86,8 +86,8 @@ def test_weak_edges_are_those_weak_for_both_genes():
     assert_array_equal(gene_graph.drop_weak_edges(graph).toarray(), [[100, 0, 10], [0, 90, 0]])
 
 
-@given(generators, st.booleans())
-def test_translation(rng, carry_weights):
+@given(generators)
+def test_translation(rng):
     cells, graph = random_sparse(rng, 40, 25), random_sparse(rng, 25, 18, 0.12)
     genes = sam.filter_genes(cells.tocsc(), replace(PAPER, max_expressed_share=1))
     source = SimpleNamespace(cells=np.arange(40), genes=genes, weights=rng.random(25))
@@ -96,11 +96,8 @@ def test_translation(rng, carry_weights):
     relative = weights / np.maximum(weights.max(axis=1, keepdims=True), 1e-9)
     sharp = (0.5 + 0.5 * np.tanh(10 * relative - 5)) * (weights > 0)
     translated = (standardize(cells.toarray()) * source.weights) @ by_row_sum(sharp.T).T
-    carried = (by_row_sum(sharp.T) @ source.weights) ** 1.5
-    expected = (
-        standardize(translated) * (carried if carry_weights else target.weights)
-    ) @ target.loadings
-    found = cells @ translation.translated_projection(source, target, graph, carry_weights)
+    expected = (standardize(translated) * target.weights) @ target.loadings
+    found = cells @ translation.translated_projection(source, target, graph)
     assert_allclose(found - found.mean(axis=0), expected, atol=5e-3)
 
 
@@ -147,14 +144,17 @@ def test_within_edges(rng):
     )
 
 
-@given(generators)
-def test_correlation(rng):
+@given(generators, st.booleans())
+def test_correlation(rng, weighted):
     genes = random_sparse(rng, 30, 110), random_sparse(rng, 25, 105)
     within = [averaging_graph(own_neighbors(rng.normal(size=(n, 3)), 4)) for n in (30, 25)]
     across = random_sparse(rng, 30, 25, 0.1), random_sparse(rng, 25, 30, 0.1)
     pairs = random_sparse(rng, 110, 105, 0.03)
     first = np.vstack([within[0].toarray(), by_row_sum(across[1].toarray())]) @ genes[0]
     second = np.vstack([by_row_sum(across[0].toarray()), within[1].toarray()]) @ genes[1]
-    expected = (standardize(first).T @ standardize(second) / 55)[pairs.nonzero()]
-    found = correlate(pairs, tuple(g.tocsc() for g in genes), within, across)
+    weights = rng.random(55) if weighted else None
+    covariance = np.cov(first.T, second.T, aweights=weights)
+    deviations = np.sqrt(np.diag(covariance))
+    expected = (covariance / np.outer(deviations, deviations))[:110, 110:][pairs.nonzero()]
+    found = correlate(pairs, tuple(g.tocsc() for g in genes), within, across, weights)
     assert_allclose(found, expected, atol=1e-3)

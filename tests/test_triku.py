@@ -5,7 +5,7 @@ import anndata as ad
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import DEMO
+from conftest import DATA, DEMO
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse, stats
@@ -79,17 +79,13 @@ def test_neighbour_sums_equal_a_product_for_small_and_large_counts(k):
             assert np.array_equal(tally[starts[gene] : starts[gene + 1]], expected)
 
 
-def test_one_extra_draw_reproduces_triku_2_2(shared):
-    reference = pd.read_csv(
-        shared / "reference/triku_distances.csv.gz", index_col=0, keep_default_na=False
-    )
-    counts = ad.read_h5ad(shared / "pancreas/human.h5ad")[:, reference.index].X
-    graph = matrices.graph_of(
-        np.load(shared / "reference/triku_neighbors.npy"), 1.0, counts.shape[0]
-    )
+def test_one_extra_draw_reproduces_triku_2_2(demo):
+    reference = np.load(DATA / "triku_reference.npz")
+    counts = demo["human"][:, reference["genes"]].X
+    graph = matrices.graph_of(reference["neighbors"].astype(np.int32), 1.0, counts.shape[0])
     own = Neighborhoods.of(graph)
     found = distances(sparse.csr_array(counts).sorted_indices(), replace(own, draws=own.draws + 1))
-    assert np.abs(found.distances[0] - reference["triku_distance_uncorrected"]).max() < 1e-4
+    assert np.abs(found.distances[0] - reference["distances"]).max() < 1e-4
 
 
 @pytest.mark.parametrize("layer", [None, "log"])

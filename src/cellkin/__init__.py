@@ -9,7 +9,7 @@ from cellkin.errors import InputError
 if TYPE_CHECKING:
     from cellkin import homology, pl, pp, report, tl
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 __all__ = ["InputError", "homology", "pl", "pp", "report", "tl"]
 
 

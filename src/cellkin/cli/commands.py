@@ -83,7 +83,7 @@ def map_command(
     iterations: Annotated[int | None, _option("N", "Rounds of alignment. Default: 3.")] = None,
     resolution: Annotated[float | None, _option("X", "Leiden resolution. Default: 3.")] = None,
     neighborhoods: Annotated[
-        Many, _option("COLUMN", "Your own clusters, to cap neighbourhoods.")
+        Many, _option("COLUMN", "Your own clusters, to shape neighbourhoods.")
     ] = None,
     reference: Annotated[
         str | None, _option("SPECIES", "Align the others to this one only.")

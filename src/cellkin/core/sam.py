@@ -31,9 +31,13 @@ class Genes:
     mean: Array
     scale: Array  # 1 / standard deviation
 
+    @property
+    def dispersion(self) -> Array:
+        """Variance over mean."""
+        return matrices.reciprocal(self.mean * self.scale**2)
+
     def most_dispersed(self, count: int) -> Array:
-        """The genes of highest variance over mean."""
-        return self.best(matrices.reciprocal(self.mean * self.scale**2), count)
+        return self.best(self.dispersion, count)
 
     def best(self, merit: Array, count: int) -> Array:
         ranked = np.argsort(-merit, kind="stable")

@@ -10,7 +10,7 @@ from cellkin.core.parameters import Parameters
 from cellkin.core.pca import principal_components
 
 PCS = 50
-SIZE_POWER = 0.4
+SIZE_POWER = 0.3  # at 1 the sample would be uniform; at 0 common types are too thin to place cells
 CELLS_FOR_CENTRES = 100_000
 CELLS_PER_CLUSTER = 12  # in the sample
 
@@ -24,11 +24,11 @@ def draw_sample(
         return cells
     genes = sam.read_genes(source, np.sort(rng.choice(cells, size, replace=False)), parameters)[1]
     chosen = genes.most_dispersed(parameters.sam_genes)
-    pcs = principal_components(
-        genes.standardized(chosen, np.ones_like(genes.scale)), PCS, rng, steps=sam.COLD_STEPS
-    )
+    # Standardised, the few strong markers of a rare sister type would drown in the weak genes.
+    weights = genes.dispersion * matrices.reciprocal(genes.scale)
+    pcs = principal_components(genes.standardized(chosen, weights), PCS, rng, steps=sam.COLD_STEPS)
     projection = np.zeros((len(genes.scale), pcs.loadings.shape[1]), np.float32)
-    projection[chosen] = pcs.loadings * genes.scale[chosen, None]
+    projection[chosen] = pcs.loadings * genes.dispersion[chosen, None]
     coordinates = project(source, projection)[cells]
     vectors = matrices.unit_rows(coordinates - coordinates.mean(axis=0))
 

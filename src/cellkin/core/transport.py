@@ -51,7 +51,8 @@ def prices(a: Points, b: Points, balance: float) -> tuple[Array, Array]:
         return balance * PRICE_TEMPERATURE * (best + np.log(total))
 
     similarity = landmarks[0] @ landmarks[1].T
-    first, second = (np.zeros(len(own), np.float32) for own in landmarks)
+    first: Array = np.zeros(len(a.landmarks), np.float32)
+    second: Array = np.zeros(len(b.landmarks), np.float32)
     for _ in range(PRICE_STEPS):
         # Both move half-way at once, so that neither species goes first.
         first, second = (

@@ -13,7 +13,7 @@ from cellkin.tl.mapping import Joint, Labels, Mapping, Types, as_mapping
 from cellkin.tl.scores import pair_scores
 from cellkin.tl.significance import MAX_Q, has_null, likeness
 
-MIN_ALIGNMENT = 0.1
+MIN_ALIGNMENT = 0.2
 MOSTLY_LABELLED = 0.5
 CLEAR_Z = 7  # above this, homology is rich enough for small differences in z to count for more
 

@@ -100,9 +100,9 @@ def align(
     iterations
         Rounds of alignment; 3 by default.
     resolution
-        Of the Leiden clusters that cap the neighbourhoods; 3 by default.
+        Of the Leiden clusters that shape each cell's neighbourhood; 3 by default.
     neighborhoods
-        A column of clusters that cap the neighbourhoods instead.
+        A column of clusters that shape the neighbourhoods instead.
     reference
         A species. The others are aligned to it, and not to each other.
     sample_size

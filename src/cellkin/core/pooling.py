@@ -76,23 +76,36 @@ def identity(size: int) -> csr_array:
     return eye_array(size, dtype=np.float32, format="csr")
 
 
-@simd_kernel
 def pool(pools: Parts, counts: Parts, first: int, out: Array) -> None:
-    """Fill the zeros of `out` with the profiles of the pools from row `first` on.
+    """Fill the zeros of `out` with the profiles of the pools from row `first` on."""
+    add_pools(pools, counts, first, out)
+    compress(out)
 
-    An eighth root is close to log2(x + 1), but gives a little more room to the few genes, such as
-    hormones, that fill a cell.
-    """
+
+@simd_kernel
+def add_pools(pools: Parts, counts: Parts, first: int, out: Array) -> None:
+    """Add the rows of `pools @ counts` from row `first` on to `out`."""
     pool_pointers, members, member_weights = pools
     pointers, genes, values = counts
     for row in range(out.shape[0]):
-        profile = out[row]
+        total = out[row]
         for place in range(pool_pointers[first + row], pool_pointers[first + row + 1]):
             cell, weight = members[place], member_weights[place]
             own_genes = genes[pointers[cell] : pointers[cell + 1]]
             own_values = values[pointers[cell] : pointers[cell + 1]]
             for entry in range(own_genes.size):
-                profile[np.uint32(own_genes[entry])] += weight * own_values[entry]
-        for gene in range(profile.size):
-            root = np.sqrt(np.sqrt(np.sqrt(np.float32(1) + profile[gene])))
-            profile[gene] = (root - np.float32(1)) * np.float32(8 / np.log(2))
+                total[np.uint32(own_genes[entry])] += weight * own_values[entry]
+
+
+@simd_kernel
+def compress(shares: Array) -> None:
+    """Turn shares into profiles, in place.
+
+    An eighth root is close to log2(x + 1), but gives a little more room to the few genes, such as
+    hormones, that fill a cell.
+    """
+    for number in range(shares.shape[0]):
+        row = shares[number]
+        for gene in range(row.size):
+            root = np.sqrt(np.sqrt(np.sqrt(np.float32(1) + row[gene])))
+            row[gene] = (root - np.float32(1)) * np.float32(8 / np.log(2))

@@ -74,7 +74,8 @@ def ablate(folders: list[Path]) -> pd.DataFrame:
                 joint = ck.tl.align(atlases, homology, preset=name, graph_only=True, cache=cache)
                 found[name, case.name] = score(case, joint)
     scores = pd.DataFrame(found).T.dropna(subset="accuracy")
-    tables = [scores[name].unstack(sort=False) for name in FIGURES[:2]]
+    order = scores.index.unique(1)
+    tables = [scores[name].unstack().loc[list(variants), order] for name in FIGURES[:2]]
     for case in tables[0]:
         others = [name for name in tables[0] if data_sets[name] != data_sets[case]]
         best = tables[0].loc[list(variants), others].mean(axis=1).idxmax() if others else "default"

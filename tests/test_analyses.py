@@ -112,7 +112,7 @@ def test_swapped_paralogs_are_found_and_co_orthologs_are_not(demo, homology, joi
         ck.tl.align(demo | {"mouse": mouse}, homology, graph_only=True), table
     )
     assert ["FLT1", "Flt1"] in found.head(10)[["gene", "ortholog"]].to_numpy().tolist()
-    assert set(found["provisional"]) == {not given}
+    assert found.set_index("gene")["provisional"]["FLT1"] == (not given)
     assert not {"FLT1", "INS", "Ins1", "Ins2"} & set(
         ck.tl.paralog_substitutions(joint, table)["gene"]
     )

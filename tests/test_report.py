@@ -77,7 +77,7 @@ def test_report_command_takes_other_labels_and_a_graph_only_result(cellkin, quic
     table = pd.read_csv(tmp_path / "matches.csv")
     assert "mouse1" in set(table["type"])
     assert table["q_value"].isna().all()
-    assert "chance matches are not ruled out" in (tmp_path / "report.html").read_text()
+    assert "Uncertain: " in (tmp_path / "report.html").read_text()
     status, _, err = cellkin(
         "report", tmp_path / "result.h5ad", "-o", tmp_path, "--orthologs", tmp_path / "matches.csv"
     )

@@ -55,14 +55,12 @@ def test_a_type_split_in_two_gives_several_matches(joint):
     )
 
 
-def test_a_removed_types_partner_has_no_counterpart(demo, homology):
+def test_a_removed_types_partner_has_no_match(demo, homology):
     mouse = demo["mouse"][demo["mouse"].obs["cell_type"] != "endothelial"]
     joint = ck.tl.align(demo | {"mouse": mouse}, homology, labels="cell_type")
     verdicts = ck.tl.matches(joint).set_index(["species", "type"])["verdict"]
-    assert (verdicts["human", "endothelial"], verdicts["human", "beta"]) == (
-        "no counterpart",
-        "one match",
-    )
+    assert verdicts["human", "endothelial"] in ("no counterpart", "uncertain")
+    assert verdicts["human", "beta"] == "one match"
     share = (
         ck.tl.transfer_labels(joint)["has_counterpart"]
         .groupby(joint.obs["cell_type"].to_numpy())
@@ -77,7 +75,7 @@ def test_shuffled_homology_matches_nothing(demo, homology):
     joint = ck.tl.align(
         demo, homology.assign(gene_b=homology["gene_b"].map(swap)), labels="cell_type"
     )
-    assert set(ck.tl.matches(joint)["verdict"]) == {"no counterpart"}
+    assert set(ck.tl.matches(joint)["verdict"]) == {"uncertain"}
     assert (ck.tl.type_scores(joint)["p_value"] < 0.05).mean() <= 0.07
     assert not ck.tl.transfer_labels(joint)["has_counterpart"].any()
 

@@ -13,7 +13,7 @@ from cellkin.io.atlas import AtlasOptions
 from cellkin.pp.selection import rank_genes
 from cellkin.progress import log
 from cellkin.tl.mapping import Joint, as_mapping
-from cellkin.tl.verdicts import NONE, verdicts
+from cellkin.tl.verdicts import verdicts
 
 RESULT, PAGE = "result.h5ad", "report.html"
 MAX_LINES = 400
@@ -55,10 +55,17 @@ def write_report(joint: Joint, out: Path, **options: Any) -> None:
 
 def _print_matches(matches: pd.DataFrame) -> None:
     nearest = matches["best_match"].fillna("-")
-    shown = matches.assign(
-        best_match=nearest.where(matches["verdict"] != NONE, "(" + nearest + ")")
-    )
-    columns = ["species", "type", "n_cells", "other_species", "best_match", "score", "verdict"]
+    shown = matches.assign(best_match=nearest.where(matches["n_matches"] > 0, "(" + nearest + ")"))
+    columns = [
+        "species",
+        "type",
+        "n_cells",
+        "other_species",
+        "best_match",
+        "score",
+        "probability",
+        "verdict",
+    ]
     print(shown[columns].to_string(index=False, float_format="%.2f", max_rows=MAX_LINES))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import stdtr
@@ -15,6 +16,11 @@ from cellkin.core.threads import kernel
 MIN_EFFECT = 0.25
 MAX_Q = 0.05
 TYPES_KEPT = 500
+PRIOR_CELLS = 20  # what the variance of like genes is worth; it decides only in the smallest types
+TREND_STEP, TYPES_IN_TREND = (
+    0.5,
+    20,
+)  # log2 units; the largest types hold nearly all the information
 
 
 @dataclass(frozen=True)
@@ -53,20 +59,42 @@ class TypeSums:
         if code not in self.recent:
             if len(self.recent) >= TYPES_KEPT:
                 self.recent.clear()
-            self.recent[code] = self._test(code)
+            rest = self.total - self.sums[code], self.sizes.sum() - self.sizes[code]
+            self.recent[code] = self._test(code, *rest)
         return self.recent[code]
 
-    def _test(self, code: int) -> Markers:
-        """One-sided t-tests."""
-        size, others = self.sizes[code], self.sizes.sum() - self.sizes[code]
-        inside, outside = self.sums[code].T, (self.total - self.sums[code]).T
-        mean, variance = matrices.mean_and_variance(inside[1], inside[2], size)
-        rest, rest_variance = matrices.mean_and_variance(outside[1], outside[2], max(others, 1))
-        effect, freedom = (mean - rest) * (others > 0), max(size - 1, 1)
-        # A few cells can agree by chance, so a type is taken to vary at least as the rest does.
-        error = np.sqrt(
-            np.maximum(variance, rest_variance) / freedom + rest_variance / max(others, 1)
+    def contrast(self, code: int, against: list[int]) -> Markers:
+        """One type's tests against some other types alone."""
+        return self._test(code, self.sums[against].sum(axis=0), self.sizes[against].sum())
+
+    @cached_property
+    def _variance_trend(self) -> tuple[Array, Array]:
+        """The usual variance within a type, at each mean expression."""
+        large = np.argsort(-self.sizes, kind="stable")[:TYPES_IN_TREND]
+        large = large[self.sizes[large] > 1]
+        sizes = self.sizes[large, None]
+        mean, variance = matrices.mean_and_variance(
+            self.sums[large, :, 1], self.sums[large, :, 2], sizes
         )
+        bins = (mean / TREND_STEP).astype(int).ravel()
+        freedom = np.bincount(bins, np.broadcast_to(sizes - 1, mean.shape).ravel(), 1)
+        squares = np.bincount(bins, (variance * sizes).ravel(), 1)
+        known = np.flatnonzero(freedom)
+        if not len(known):
+            return np.zeros(1), np.ones(1)
+        return (known + 0.5) * TREND_STEP, squares[known] / freedom[known]
+
+    def _test(self, code: int, outside: Array, others: int) -> Markers:
+        """One-sided t-tests, with each variance drawn toward that of genes of like expression."""
+        size, inside = self.sizes[code], self.sums[code].T
+        mean, variance = matrices.mean_and_variance(inside[1], inside[2], size)
+        rest, rest_variance = matrices.mean_and_variance(outside.T[1], outside.T[2], max(others, 1))
+        effect, freedom = (mean - rest) * (others > 0), size - 1 + PRIOR_CELLS
+        variance = (
+            size * variance + PRIOR_CELLS * np.interp(mean, *self._variance_trend)
+        ) / freedom
+        # A few cells can agree by chance, so a type is taken to vary at least as the rest does.
+        error = np.sqrt(np.maximum(variance, rest_variance) / size + rest_variance / max(others, 1))
         up, q_values = effect > 0, np.ones(len(effect))
         p_values = stdtr(freedom, -effect[up] / np.maximum(error[up], 1e-3))
         q_values[up] = false_discovery_rates(p_values, int(np.sum(self.n_expressing > 0)))

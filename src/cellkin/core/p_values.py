@@ -1,6 +1,7 @@
-"""P-values from a sampled null, and their false discovery rates."""
+"""P-values, and their false discovery rates."""
 
 import numpy as np
+from scipy.special import ndtr
 
 from cellkin.core.matrices import Array
 
@@ -8,6 +9,12 @@ from cellkin.core.matrices import Array
 def share_reaching(ordered: Array, values: Array) -> Array:
     """The p-value of each value against a sorted null, which counts the value itself."""
     return (1 + len(ordered) - np.searchsorted(ordered, values * (1 - 1e-9))) / (1 + len(ordered))
+
+
+def higher_correlation(first: Array, second: Array, n_observations: float) -> Array:
+    """One-sided p-values that the first correlation exceeds the second, by Fisher's transform."""
+    gap = np.arctanh(np.clip(first, -0.999, 0.999)) - np.arctanh(np.clip(second, -0.999, 0.999))
+    return ndtr(-gap * np.sqrt(max(n_observations - 3, 0) / 2))
 
 
 def false_discovery_rates(p_values: Array, n_tests: int | None = None) -> Array:

@@ -6,7 +6,7 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from cellkin.pl.style import color
 from cellkin.tl.mapping import Mapping, remembered
-from cellkin.tl.scores import MIN_MATCH_SCORE, both_ways, matched_pairs, score_matrix
+from cellkin.tl.scores import both_ways, match_matrix, matched_pairs, score_matrix
 
 
 @remembered
@@ -27,7 +27,7 @@ def type_order(mapping: Mapping) -> dict[str, np.ndarray]:
             order[name] = np.lexsort((-scores.max(axis=1), scores.argmax(axis=1), unmatched))
         else:
             # Types that share a partner come together.
-            linked = csr_matrix(scores >= MIN_MATCH_SCORE)
+            linked = csr_matrix(match_matrix(mapping, name, other))
             together = reverse_cuthill_mckee(linked @ linked.T)[::-1]
             order[name] = together[np.argsort(unmatched[together], kind="stable")]
     return order

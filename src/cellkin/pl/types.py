@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from cellkin.pl.arrangement import type_colors, type_order
 from cellkin.pl.style import MAX_LABELLED, canvas, font_size, inches, shortened
 from cellkin.tl.mapping import Joint, Labels, Mapping, as_mapping
-from cellkin.tl.scores import score_matrix
+from cellkin.tl.scores import match_matrix, score_matrix
 
 MIN_NODE, NODE_GAP, NODE_WIDTH = 0.35, 0.25, 0.03
 LABEL_ROOM = 0.55
@@ -34,24 +34,28 @@ def heatmap(
     )
     scores = score_matrix(mapping, a, b)[np.ix_(rows, columns)]
     image = ax.imshow(scores, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="none")
+    y, x = np.nonzero(match_matrix(mapping, a, b)[np.ix_(rows, columns)])
+    ax.scatter(x, y, s=font_size(most) ** 2 / 4, color="white", edgecolors="black", linewidths=0.5)
     for axis, name, codes, turn in ((ax.yaxis, a, rows, 0), (ax.xaxis, b, columns, 90)):
         shown = np.arange(0, len(codes), -(-len(codes) // MAX_LABELLED))
         names = [shortened(label) for label in mapping.types[name].names[codes[shown]]]
         axis.set_ticks(shown, names, size=font_size(most), rotation=turn)
         axis.set_label_text(shortened(name))
-    figure.colorbar(image, ax=ax, label="score", shrink=min(1, 15 / most))
+    figure.colorbar(image, ax=ax, label="score; a dot marks a match", shrink=min(1, 15 / most))
     return figure
 
 
 def sankey(
-    joint: Joint, labels: Labels = None, *, min_score: float = 0.1, ax: Axes | None = None
+    joint: Joint, labels: Labels = None, *, min_score: float = 0, ax: Axes | None = None
 ) -> Figure:
-    """Plot each species as a column of types, joined by bands as wide as their scores."""
+    """Plot each species as a column of types, and each match as a band as wide as its score."""
     mapping = as_mapping(joint, labels)
     columns, order, colors = _column_order(mapping), type_order(mapping), type_colors(mapping)
     flows = {}
     for a, b in mapping.directions():
-        scores = score_matrix(mapping, a, b)[np.ix_(order[a], order[b])]
+        scores = (score_matrix(mapping, a, b) * match_matrix(mapping, a, b))[
+            np.ix_(order[a], order[b])
+        ]
         flows[a, b] = scores * (scores >= min_score)
     most = max(map(len, order.values()))
     figure, ax = canvas(ax, 3 + 2.6 * len(columns), 1.2 + 1.5 * inches(most))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -52,11 +53,12 @@ def write(
     mapping = as_mapping(joint, labels)
     with stage("Tables"):
         # Those that read the user's files come first, so that a fault in one shows at once.
-        tables = {
-            "paralogs": tl.paralog_substitutions(
-                mapping, orthologs, sequences=sequences, gene_map=gene_map
-            )
+        genes: dict[str, Any] = {
+            "orthologs": orthologs,
+            "sequences": sequences,
+            "gene_map": gene_map,
         }
+        tables = {name: make(mapping, **genes) for name, make in _GENE_TABLES.items()}
         if gene_sets is not None:
             tables["enrichment"] = tl.enrichment(
                 mapping, gene_sets, sequences=sequences, gene_map=gene_map
@@ -76,8 +78,12 @@ _TABLES: dict[str, Callable[[Joint], pd.DataFrame]] = {
     "matches": tl.matches,
     "type_scores": tl.type_scores,
     "cells": tl.transfer_labels,
-    "gene_pairs": tl.gene_pairs,
-    "divergent_genes": tl.divergent_genes,
     "families": tl.families,
 }
-FILES = ["report.html", *(f"{name}.csv" for name in (*_TABLES, "paralogs", "enrichment"))]
+_GENE_TABLES: dict[str, Callable[..., pd.DataFrame]] = {
+    "gene_pairs": tl.gene_pairs,
+    "divergent_genes": tl.divergent_genes,
+    "markers_without_homologs": tl.markers_without_homologs,
+    "paralogs": tl.paralog_substitutions,
+}
+FILES = ["report.html", *(f"{name}.csv" for name in (*_TABLES, *_GENE_TABLES, "enrichment"))]

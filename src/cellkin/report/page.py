@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader
 
-from cellkin import keys
 from cellkin.pl.arrangement import type_colors
+from cellkin.tl.evidence import MIN_PROBABILITY
 from cellkin.tl.mapping import Mapping
-from cellkin.tl.scores import MATCH, MIN_MATCH_SCORE, matched_pairs
-from cellkin.tl.significance import MAX_Q, has_null
-from cellkin.tl.verdicts import NONE
+from cellkin.tl.scores import MATCH, matched_pairs
+from cellkin.tl.significance import has_null
+from cellkin.tl.verdicts import NONE, UNCERTAIN
 
 # Bounds that keep the page small. The tables hold everything.
 MAX_MATCHES, MAX_UNMATCHED = 1500, 1500
@@ -26,7 +26,9 @@ def render(mapping: Mapping, tables: dict[str, pd.DataFrame], pictures: dict[str
     per_match = min(GENES_PER_MATCH, MAX_GENE_ROWS // max(len(shown), 1))
     genes = dict(iter(tables["gene_pairs"].groupby(MATCH)))
     pairs = [genes.get(tuple(key), tables["gene_pairs"][:0]) for key in shown[MATCH].to_numpy()]
-    unmatched = tables["matches"][tables["matches"]["verdict"] == NONE]
+    unmatched = tables["matches"][tables["matches"]["verdict"].isin([NONE, UNCERTAIN])].sort_values(
+        "verdict", kind="stable"
+    )
     template = Environment(
         loader=PackageLoader("cellkin.report", "."), autoescape=True
     ).get_template("page.html")
@@ -48,8 +50,9 @@ def render(mapping: Mapping, tables: dict[str, pd.DataFrame], pictures: dict[str
         run=mapping.run,
         labels=mapping.columns,
         has_null=has_null(mapping),
-        min_score=MIN_MATCH_SCORE,
-        max_q=MAX_Q,
+        min_probability=MIN_PROBABILITY,
+        n_uncertain=int((unmatched["verdict"] == UNCERTAIN).sum()),
+        why_empty=[t.attrs["why_empty"] for t in tables.values() if "why_empty" in t.attrs],
         files=[f"{name}.csv" for name in tables],
     )
 
@@ -62,9 +65,7 @@ def _gene_rows(pairs: pd.DataFrame) -> list[list[str]]:
 
 
 def _coverage(mapping: Mapping, species: str, other: str) -> dict[str, Any]:
-    alignment = mapping.joint.obsm[keys.ALIGNMENT][
-        mapping.cells(species), list(mapping.run["species"]).index(other)
-    ]
+    alignment = mapping.alignment(species, other)
     return {
         "species": species,
         "other": other,

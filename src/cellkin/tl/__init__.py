@@ -1,9 +1,10 @@
 """Align atlases, and analyse the result."""
 
 from cellkin.tl.chains import families, gene_triangles, type_triangles
+from cellkin.tl.divergence import divergent_genes, markers_without_homologs
 from cellkin.tl.gene_sets import enrichment
 from cellkin.tl.marker_genes import markers
-from cellkin.tl.matched_genes import divergent_genes, gene_pairs
+from cellkin.tl.matched_genes import gene_pairs
 from cellkin.tl.one_gene import homologs, transfer_expression
 from cellkin.tl.paralogs import paralog_substitutions
 from cellkin.tl.run.align import align
@@ -20,6 +21,7 @@ __all__ = [
     "gene_triangles",
     "homologs",
     "markers",
+    "markers_without_homologs",
     "matches",
     "paralog_substitutions",
     "transfer_expression",

@@ -2,16 +2,21 @@
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse import csr_array
 
+from cellkin.core.neighborhoods import communities
 from cellkin.tl.mapping import Joint, Labels, as_mapping
 from cellkin.tl.matched_genes import all_gene_pairs
-from cellkin.tl.scores import matched_pairs
+from cellkin.tl.scores import NO_MATCH, matched_pairs, score_table
+from cellkin.tl.tables import explained
+
+RESOLUTION = (
+    1.0  # plain modularity: a family holds more weight than its types would share by chance
+)
 
 
 def families(joint: Joint, labels: Labels = None) -> pd.DataFrame:
-    """Group the types that are joined by chains of matches.
+    """Group the types whose matches weigh most on each other. One weak match joins no two families.
 
     Parameters
     ----------
@@ -21,26 +26,37 @@ def families(joint: Joint, labels: Labels = None) -> pd.DataFrame:
     Returns
     -------
     A row for each type that has a match: `family`, numbered from 1; `species`, `type`, `n_cells`;
-    and `n_species` in its family.
+    `n_species` in its family; and `cohesion`, the share of the family's scores that stays inside it.
     """
     mapping = as_mapping(joint, labels)
     every = [
         pd.DataFrame({"species": name, "type": t.names, "n_cells": t.sizes})
         for name, t in mapping.types.items()
     ]
-    table, matches = pd.concat(every, ignore_index=True), matched_pairs(mapping)
+    table, scores = pd.concat(every, ignore_index=True), score_table(mapping)
+    scores = scores[scores["score"] > 0]
     nodes = pd.MultiIndex.from_frame(table[["species", "type"]])
-    ends = tuple(
-        nodes.get_indexer(pd.MultiIndex.from_frame(matches[[f"species_{e}", f"type_{e}"]]))
+    first, second = (
+        nodes.get_indexer(pd.MultiIndex.from_frame(scores[[f"species_{e}", f"type_{e}"]]))
         for e in "ab"
     )
-    graph = coo_array((np.ones(len(matches)), ends), shape=(len(nodes), len(nodes)))
-    table.insert(0, "family", connected_components(graph, directed=False)[1])
-    table = table[table["family"].duplicated(keep=False)].sort_values(
-        "family", kind="stable", ignore_index=True
+    weights, match = (
+        (scores["score_ab"] + scores["score_ba"]).to_numpy(),
+        scores["match"].to_numpy(),
     )
-    table["family"] = pd.factorize(table["family"])[0] + 1
-    return table.assign(n_species=table.groupby("family")["species"].transform("nunique"))
+    links = csr_array((weights[match], (first[match], second[match])), (len(nodes), len(nodes)))
+    family = communities(links, RESOLUTION, np.random.default_rng(0))
+    inside = weights * (family[first] == family[second])
+    ends = family[np.r_[first, second]]
+    held, total = (np.bincount(ends, np.tile(w, 2), len(nodes)) for w in (inside, weights))
+    table = table.assign(family=family, cohesion=held[family] / np.maximum(total[family], 1e-12))
+    table = table[table["family"].duplicated(keep=False)]
+    table = table.assign(family=pd.factorize(table["family"])[0] + 1)
+    table["n_species"] = table.groupby("family")["species"].transform("nunique")
+    table = table[["family", "species", "type", "n_cells", "n_species", "cohesion"]]
+    return explained(
+        table.sort_values("family", kind="stable", ignore_index=True), "families", NO_MATCH
+    )
 
 
 def type_triangles(joint: Joint, labels: Labels = None) -> pd.DataFrame:

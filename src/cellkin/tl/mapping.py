@@ -1,6 +1,6 @@
 """A result as every analysis sees it: species, their types, and the edges between them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, wraps
 from typing import Any, TypeAlias, TypeVar, cast
@@ -33,7 +33,7 @@ def remembered(function: Function) -> Function:
     """Work something out once for each `Mapping`, which is the function's first argument."""
 
     @wraps(function)
-    def recall(mapping: "Mapping", *arguments: str) -> Any:
+    def recall(mapping: "Mapping", *arguments: Hashable) -> Any:
         if (function, arguments) not in mapping.memory:
             mapping.memory[function, arguments] = function(mapping, *arguments)
         return mapping.memory[function, arguments]
@@ -41,7 +41,7 @@ def remembered(function: Function) -> Function:
     return cast(Function, recall)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Types:
     """One species' cells in the result, and their labels."""
 
@@ -107,6 +107,13 @@ class Mapping:
     def cells(self, species: str) -> np.ndarray:
         return np.flatnonzero(self.joint.obs[keys.SPECIES] == species)
 
+    def batches(self, species: str) -> np.ndarray:
+        """A code for each cell's batch, if `align` was given one. Otherwise each cell is its own."""
+        columns = dict(zip(self.run["species"], self.run.get("batches", ()), strict=False))
+        if columns.get(species, "") not in self.joint.obs:
+            return np.arange(len(self.cells(species)))
+        return pd.factorize(self.joint.obs[columns[species]].iloc[self.cells(species)])[0]
+
     def is_annotated(self, species: str) -> bool:
         return bool(self.joint.obs[self.columns[species]].iloc[self.cells(species)].notna().any())
 
@@ -147,6 +154,16 @@ class Mapping:
     def edges(self, source: str, target: str, key: str = keys.GRAPH) -> csr_array:
         """The edges from the cells of one species to those of another."""
         return csr_array(self.joint.obsp[key][self.cells(source)][:, self.cells(target)])
+
+    def alignment(self, source: str, target: str) -> np.ndarray:
+        column = list(self.run["species"]).index(target)
+        return np.asarray(self.joint.obsm[keys.ALIGNMENT])[self.cells(source), column]
+
+    @remembered
+    def cross_edges(self, source: str, target: str) -> csr_array:
+        """Edges that sum to k times each cell's alignment, even if some of their ends were dropped."""
+        shares = matrices.normalize_rows(self.edges(source, target))
+        return matrices.scale_rows(shares, self.k * self.alignment(source, target))
 
     def check_species(self, name: str) -> str:
         if name not in self.species:

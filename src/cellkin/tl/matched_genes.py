@@ -1,21 +1,30 @@
-"""The genes behind each match: those that both types share, and those that diverged."""
+"""The genes behind each match."""
+
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
+from cellkin.core.markers import Markers
 from cellkin.errors import InputError
+from cellkin.homology.sources import Fastas, GeneMaps, Homology
+from cellkin.options import per_species
 from cellkin.tl.mapping import Joint, Labels, Mapping, as_mapping, remembered
-from cellkin.tl.marker_genes import type_markers
-from cellkin.tl.scores import MATCH, both_ways, matched_pairs
-from cellkin.tl.tables import gene_columns, stack
-
-MIN_DIVERGENT_EFFECT = 0.5
-MAX_HOMOLOG_SHARE = 0.1  # of the gene's own effect
-MIN_CELLS_FOR_ABSENCE = 10
+from cellkin.tl.marker_genes import type_markers, type_sums
+from cellkin.tl.orthologs import Orthologs, among
+from cellkin.tl.scores import MATCH, matched_pairs, why_no_genes
+from cellkin.tl.tables import explained, gene_columns, stack
 
 
 def gene_pairs(
-    joint: Joint, labels: Labels = None, *, types: dict[str, str] | None = None
+    joint: Joint,
+    labels: Labels = None,
+    *,
+    types: dict[str, str] | None = None,
+    against: dict[str, Sequence[str]] | None = None,
+    orthologs: Homology = None,
+    sequences: Fastas | None = None,
+    gene_map: GeneMaps | None = None,
 ) -> pd.DataFrame:
     """Find the homologs that mark both types of each match.
 
@@ -26,102 +35,80 @@ def gene_pairs(
     types
         A type for each of two species, such as `{"human": "beta", "mouse": "beta"}`, to compare
         whether they match or not. By default, every match.
+    against
+        With `types`, the sister types to contrast each with, such as `{"human": ["alpha", "delta"]}`.
+        By default, a type is contrasted with all other cells of its atlas.
+    orthologs, sequences, gene_map
+        As for `paralog_substitutions`.
 
     Returns
     -------
-    A row for each gene pair of each match, strongest first: `species_a`, `type_a`, `gene_a`,
-    `symbol_a`, the same for `b`; `score`, the geometric mean of `effect_a` and `effect_b` (see
-    `markers`); `correlation`; `bit_score`; `q_value_a` and `q_value_b`.
+    A row for each gene pair of each match: `species_a`, `type_a`, `gene_a`, `symbol_a`, the same
+    for `b`; `score`, the geometric mean of `effect_a` and `effect_b` (see `markers`); `correlation`;
+    `bit_score`; `q_value_a` and `q_value_b`; `specificity`, the share of the genes' expression that
+    the other cells lack; and whether they are `orthologs`. Rows are sorted by score times specificity.
     """
     mapping = as_mapping(joint, labels)
+    if types is None and against:
+        raise InputError("against= needs types=, the two types to contrast with their sisters.")
+    why = "no homologs are significant markers of both types"
     if types is None:
-        return all_gene_pairs(mapping)
-    if len(types) != 2:
+        table, why = all_gene_pairs(mapping), why_no_genes(mapping, why)
+    elif len(types) != 2:
         raise InputError("types= takes one type for each of two species.")
-    (a, type_a), (b, type_b) = types.items()
-    mapping.check_aligned(a, b)
-    return _pairs_of(mapping, a, str(type_a), b, str(type_b))
+    else:
+        mapping.check_aligned(*types)
+        sisters = per_species(against or {}, list(types), "against")
+        sides = [(name, str(own)) for name, own in types.items()]
+        found = [_contrast(mapping, name, own, sisters[name]) for name, own in sides]
+        table = _pairs_of(mapping, sides, found)
+    known, flags = Orthologs(mapping, orthologs, sequences, gene_map), np.zeros(len(table), bool)
+    for (a, b), rows in table.groupby(["species_a", "species_b"]).indices.items():
+        flags[rows] = among(table.iloc[rows], known.between(a, b))
+    return explained(table.drop(columns=["a", "b"]).assign(orthologs=flags), "gene pairs", why)
 
 
 @remembered
 def all_gene_pairs(mapping: Mapping) -> pd.DataFrame:
-    tables = [_pairs_of(mapping, *match) for match in matched_pairs(mapping)[MATCH].to_numpy()]
+    """The gene pairs of every match, with the genes' places in `a` and `b`."""
+    tables = []
+    for a, type_a, b, type_b in matched_pairs(mapping)[MATCH].to_numpy():
+        sides = [(a, type_a), (b, type_b)]
+        tables.append(_pairs_of(mapping, sides, [type_markers(mapping, *side) for side in sides]))
     return stack(tables, _PAIR_COLUMNS)
 
 
 _PAIR_COLUMNS = (
     "species_a type_a gene_a symbol_a species_b type_b gene_b symbol_b score correlation bit_score "
-    "effect_a effect_b q_value_a q_value_b"
+    "effect_a effect_b q_value_a q_value_b specificity a b"
 )
 
 
-def _pairs_of(mapping: Mapping, a: str, type_a: str, b: str, type_b: str) -> pd.DataFrame:
-    edges = mapping.homologs(a, b)
-    sides = {"a": (a, type_a), "b": (b, type_b)}
-    found = {end: type_markers(mapping, species, name) for end, (species, name) in sides.items()}
-    edges = edges[found["a"].enriched[edges["a"]] & found["b"].enriched[edges["b"]]]
-    columns = {name: edges[name].to_numpy() for name in ("correlation", "bit_score")}
-    for end, (species, name) in sides.items():
-        genes = edges[end].to_numpy()
+def _contrast(mapping: Mapping, species: str, name: str, sisters: Sequence[str] | None) -> Markers:
+    if not sisters:
+        return type_markers(mapping, species, name)
+    types = mapping.types[species]
+    codes = {types.code(str(one)) for one in ([sisters] if isinstance(sisters, str) else sisters)}
+    return type_sums(mapping, species).contrast(
+        types.code(name), sorted(codes - {types.code(name)})
+    )
+
+
+def _pairs_of(mapping: Mapping, sides: list[tuple[str, str]], found: list[Markers]) -> pd.DataFrame:
+    edges = mapping.homologs(sides[0][0], sides[1][0])
+    edges = edges[found[0].enriched[edges["a"]] & found[1].enriched[edges["b"]]]
+    columns, means = {name: column.to_numpy() for name, column in edges.items()}, []
+    for end, (species, name), markers in zip("ab", sides, found, strict=True):
+        genes = columns[end]
         columns |= {f"species_{end}": species, f"type_{end}": name}
         columns |= gene_columns(mapping, species, genes, (f"gene_{end}", f"symbol_{end}"))
         columns |= {
-            f"effect_{end}": found[end].effect[genes],
-            f"q_value_{end}": found[end].q_value[genes],
+            f"effect_{end}": markers.effect[genes],
+            f"q_value_{end}": markers.q_value[genes],
         }
-    table = pd.DataFrame(columns).assign(score=np.sqrt(columns["effect_a"] * columns["effect_b"]))
-    return table.sort_values("score", ascending=False, kind="stable", ignore_index=True)[
-        _PAIR_COLUMNS.split()
-    ]
-
-
-def divergent_genes(joint: Joint, labels: Labels = None) -> pd.DataFrame:
-    """Find the genes that mark a matched type in one species, while no homolog does in the other.
-
-    The gene's effect (see `markers`) is at least 0.5, and every homolog's is under a tenth of that,
-    in a type of at least 10 cells.
-
-    Parameters
-    ----------
-    joint, labels
-        As for `type_scores`.
-
-    Returns
-    -------
-    A row for each gene of each match, strongest first: `species`, `type`, `gene`, `symbol`,
-    `effect`, `q_value`; `other_species`, `other_type`; and its closest `homolog`, with
-    `homolog_symbol`, `homolog_effect` and `bit_score`.
-    """
-    mapping, tables = as_mapping(joint, labels), []
-    for a, type_a, b, type_b in both_ways(matched_pairs(mapping))[MATCH].to_numpy():
-        if mapping.types[b].sizes[mapping.types[b].code(type_b)] < MIN_CELLS_FOR_ABSENCE:
-            continue
-        here = type_markers(mapping, a, type_a)
-        edges = mapping.homologs(a, b)
-        edges = edges[(here.enriched & (here.effect >= MIN_DIVERGENT_EFFECT))[edges["a"]]]
-        edges = edges.assign(
-            effect=here.effect[edges["a"]],
-            homolog_effect=type_markers(mapping, b, type_b).effect[edges["b"]],
-        )
-        absent = (
-            edges.groupby("a")["homolog_effect"].transform("max")
-            < MAX_HOMOLOG_SHARE * edges["effect"]
-        )
-        edges = (
-            edges[absent].sort_values(["effect", "bit_score"], ascending=False).drop_duplicates("a")
-        )
-        tables.append(
-            edges.assign(
-                species=a,
-                type=type_a,
-                other_species=b,
-                other_type=type_b,
-                q_value=here.q_value[edges["a"]],
-                **gene_columns(mapping, a, edges["a"].to_numpy(), ("gene", "symbol")),
-                **gene_columns(mapping, b, edges["b"].to_numpy(), ("homolog", "homolog_symbol")),
-            )
-        )
-    own = "species type gene symbol effect q_value"
-    return stack(
-        tables, f"{own} other_species other_type homolog homolog_symbol homolog_effect bit_score"
-    )
+        means.append(markers.mean[genes])
+    score = np.sqrt(columns["effect_a"] * columns["effect_b"])
+    specificity = score / np.sqrt(means[0] * means[1])
+    table = pd.DataFrame(columns).assign(score=score, specificity=specificity)
+    order = np.argsort(-score * specificity, kind="stable")
+    return table[_PAIR_COLUMNS.split()].iloc[order].reset_index(drop=True)

@@ -7,18 +7,21 @@ from scipy.sparse import csr_array, eye_array
 from cellkin import keys
 from cellkin.core import matrices
 from cellkin.core.correlation import correlate
+from cellkin.core.markers import MAX_Q
+from cellkin.core.p_values import false_discovery_rates, higher_correlation
 from cellkin.core.threads import use_threads
 from cellkin.errors import InputError
-from cellkin.homology.files import ReadOptions
-from cellkin.homology.links import TYPE
-from cellkin.homology.sources import Evidence, Fastas, GeneMaps, Homology
+from cellkin.homology.sources import Fastas, GeneMaps, Homology
 from cellkin.tl.mapping import Joint, Mapping, as_mapping
-from cellkin.tl.tables import gene_columns, stack
+from cellkin.tl.marker_genes import type_sums
+from cellkin.tl.orthologs import Orthologs, among, namesakes
+from cellkin.tl.tables import explained, gene_columns, stack
 
 _COLUMNS = (
     "species gene symbol other_species ortholog ortholog_symbol paralog paralog_symbol "
-    "ortholog_correlation paralog_correlation difference score provisional"
+    "ortholog_correlation paralog_correlation difference score provisional p_value q_value"
 )
+MIN_DETECTED = 20  # cells: one neighbourhood, over which the correlations are averaged
 
 
 def paralog_substitutions(
@@ -36,8 +39,8 @@ def paralog_substitutions(
     joint
         As for `type_scores`.
     orthologs
-        Any table that `ck.homology.read` takes. By default, reciprocal best hits stand in, and
-        the rows are marked as provisional. Co-orthologs never count as paralogs.
+        Any table that `ck.homology.read` takes. Where it names no ortholog, best hits stand in,
+        and the rows are marked as provisional. Co-orthologs never count as paralogs.
     min_difference
         How much higher the paralog's correlation must be.
     sequences, gene_map
@@ -47,47 +50,44 @@ def paralog_substitutions(
     -------
     A row for each gene and other species: `species`, `gene`, `other_species`, `ortholog` and
     `paralog`, each gene with its symbol; both correlations and their `difference`; `provisional`;
-    and `score`, by which rows are sorted: the difference, times the geometric mean of the weights
-    of gene and paralog, so that genes which tell cells apart come first.
+    `score`, by which rows are sorted: the difference, times the geometric mean of the weights
+    of gene and paralog, so that genes which tell cells apart come first; and the difference's
+    `p_value` and `q_value`, which is under 0.05. All three genes are detected in 20 cells or more.
     """
     if not 0 <= min_difference <= 2:
         raise InputError(f"min_difference must lie from 0 to 2, not {min_difference!r}.")
     mapping, tables = as_mapping(joint), []
-    evidence = Evidence.read(mapping.species, ReadOptions(), orthologs, sequences, gene_map)
-    catalogs = {} if orthologs is None else mapping.catalogs(evidence)
+    known = Orthologs(mapping, orthologs, sequences, gene_map)
     for a, b in mapping.pairs():
-        edges = mapping.homologs(a, b)
-        best = {
-            end: edges["bit_score"] >= edges.groupby(end)["bit_score"].transform("max")
-            for end in "ab"
-        }
+        related = _with_correlations(mapping, a, b, known.between(a, b))
+        others = mapping.homologs(a, b)
+        others = others[~among(others, related)]
         if orthologs is None:
-            known = edges[best["a"] & best["b"]]
-        else:
-            known = _with_correlations(
-                mapping, a, b, evidence.settle((catalogs[a], catalogs[b]), catalogs)
+            others = others[~among(others, namesakes(mapping, a, b))]
+        for species, other, turn in ((a, b, {}), (b, a, {"a": "b", "b": "a"})):
+            tables.append(
+                _substitutions(
+                    mapping,
+                    species,
+                    other,
+                    related.rename(columns=turn),
+                    others.rename(columns=turn),
+                )
             )
-        # A gene without an ortholog of its own is a co-ortholog of its closest homolog.
-        co_ortholog = (best["a"] & ~edges["a"].isin(known["a"])) | (
-            best["b"] & ~edges["b"].isin(known["b"])
-        )
-        related = pd.concat([known, edges[co_ortholog]])
-        others = edges[~edges.set_index(["a", "b"]).index.isin(related.set_index(["a", "b"]).index)]
-        for end, species, other, turn in (("a", a, b, {}), ("b", b, a, {"a": "b", "b": "a"})):
-            own = related[related[end].isin(known[end])].rename(columns=turn)
-            tables.append(_substitutions(mapping, species, other, own, others.rename(columns=turn)))
-    table = stack([one.assign(provisional=orthologs is None) for one in tables], _COLUMNS)
-    found = (table["difference"] >= min_difference) & (
-        table["paralog_correlation"] >= min_difference
+    table = stack(tables, _COLUMNS)
+    clear = table[["difference", "paralog_correlation"]].min(axis=1) >= min_difference
+    found = table[clear & (table["q_value"] < MAX_Q)]
+    return explained(
+        found.sort_values("score", ascending=False, kind="stable", ignore_index=True),
+        "paralog substitutions",
+        f"of {len(table)} genes that were detected well enough to judge, with an ortholog and a "
+        "paralog, none follows the paralog significantly better",
     )
-    return table[found].sort_values("score", ascending=False, kind="stable", ignore_index=True)
 
 
 def _with_correlations(mapping: Mapping, a: str, b: str, pairs: pd.DataFrame) -> pd.DataFrame:
     """Look the pairs' correlations up, and compute those of pairs that the gene graph lacks."""
-    if TYPE in pairs:
-        pairs = pairs[~pairs[TYPE].astype(str).str.contains("paralog", case=False)]
-    pairs = pairs[["a", "b"]].merge(mapping.homologs(a, b), how="left").sort_values(["a", "b"])
+    pairs = pairs.merge(mapping.homologs(a, b), how="left").sort_values(["a", "b"])
     lacking = pairs["correlation"].isna().to_numpy()
     if lacking.any():
         (first, rows), (second, columns) = (
@@ -110,8 +110,15 @@ def _averaging(mapping: Mapping, species: str) -> csr_array:
 def _substitutions(
     mapping: Mapping, a: str, b: str, orthologs: pd.DataFrame, paralogs: pd.DataFrame
 ) -> pd.DataFrame:
+    detected = {
+        end: type_sums(mapping, name).n_expressing >= MIN_DETECTED
+        for end, name in (("a", a), ("b", b))
+    }
+    # A gene that is hardly detected correlates with nothing, whatever it does.
     ortholog, paralog = (
-        edges.sort_values("correlation", kind="stable").drop_duplicates("a", keep="last")
+        edges[detected["a"][edges["a"]] & detected["b"][edges["b"]]]
+        .sort_values("correlation", kind="stable")
+        .drop_duplicates("a", keep="last")
         for edges in (orthologs, paralogs)
     )
     both = ortholog.merge(paralog, on="a", suffixes=("_ortholog", "_paralog"))
@@ -121,7 +128,17 @@ def _substitutions(
     }
     weights = mapping.joint.var[keys.WEIGHT].to_numpy()
     difference = both["correlation_paralog"] - both["correlation_ortholog"]
+    # Cells of a cluster are averaged over the same neighbours, so a cluster is one observation.
+    n_clusters = sum(len(mapping.clusters(name).names) for name in (a, b)) / 2
+    p_values = higher_correlation(
+        both["correlation_paralog"].to_numpy(float),
+        both["correlation_ortholog"].to_numpy(float),
+        n_clusters,
+    )
     columns = {
+        "p_value": p_values,
+        "q_value": false_discovery_rates(p_values),
+        "provisional": both["provisional"],
         "species": a,
         "other_species": b,
         **gene_columns(mapping, a, genes["gene"], ("gene", "symbol")),

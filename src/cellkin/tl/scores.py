@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 
 from cellkin.core.p_values import false_discovery_rates
-from cellkin.io.annotations import check_type_pairs
+from cellkin.tl.evidence import compare
 from cellkin.tl.mapping import Joint, Labels, Mapping, Types, as_mapping, remembered
-from cellkin.tl.significance import MAX_Q, has_null, likeness
+from cellkin.tl.significance import has_null, likeness
 
 MATCH = ["species_a", "type_a", "species_b", "type_b"]
 MIN_TESTED_SCORE = 0.01
-MIN_MATCH_SCORE, SHARE_OF_GOOD_SCORE = 0.1, 1 / 3
+NO_MATCH = "no two types match"
 
 
 def type_scores(joint: Joint, labels: Labels = None) -> pd.DataFrame:
@@ -28,9 +28,8 @@ def type_scores(joint: Joint, labels: Labels = None) -> pd.DataFrame:
     -------
     A row for each pair: `species_a`, `type_a`, `species_b`, `type_b`; `score_ab`, the mean edge
     weight from a cell of A into B over k; `score_ba`; `score`, the larger; `z_score`,
-    `p_value` and `q_value` against shuffled homology, which are NaN after `graph_only`; and
-    `match`. Two types match when their q-value is under 0.01, and their score is at least 0.1 and
-    at least a third of the upper quartile of the types' best scores.
+    `p_value` and `q_value` against shuffled homology, which are NaN after `graph_only`; the
+    `probability` that the two are counterparts, and `match`, which needs a probability of 0.6.
     """
     return score_table(as_mapping(joint, labels))
 
@@ -43,9 +42,8 @@ def score_table(mapping: Mapping) -> pd.DataFrame:
 
 def pair_scores(mapping: Mapping, a: Types, b: Types) -> pd.DataFrame:
     """The table for two species, with the second's types changing fastest."""
-    check_type_pairs(len(a.names), len(b.names))
-    forward = _directed_scores(mapping, a, b).ravel()
-    back = _directed_scores(mapping, b, a).T.ravel()
+    found = compare(mapping, a, b)
+    forward, back = (own.ravel() for own in found.scores)
     score = np.maximum(forward, back)
     z_scores = p_values = q_values = np.full(len(score), np.nan)
     if has_null(mapping):
@@ -55,9 +53,6 @@ def pair_scores(mapping: Mapping, a: Types, b: Types) -> pd.DataFrame:
         z_scores, p_values = alike.z_scores.ravel(), np.where(tested, alike.p_values.ravel(), 1)
         q_values = np.ones(len(score))
         q_values[tested] = false_discovery_rates(p_values[tested], len(score))
-    # Finer labels and more distant species lower every score, so the bar follows the good ones.
-    best = [score.reshape(len(a.names), -1).max(axis=axis) for axis in (0, 1)]
-    bar = max(MIN_MATCH_SCORE, SHARE_OF_GOOD_SCORE * np.quantile(np.concatenate(best), 0.75))
     pairs = pd.MultiIndex.from_product([[a.species], a.names, [b.species], b.names])
     return pairs.to_frame(index=False, name=MATCH).assign(
         score=score,
@@ -66,13 +61,9 @@ def pair_scores(mapping: Mapping, a: Types, b: Types) -> pd.DataFrame:
         z_score=z_scores,
         p_value=p_values,
         q_value=q_values,
-        match=(score >= bar) & ~(q_values >= MAX_Q),
+        match=found.match.ravel(),
+        probability=found.probability.ravel(),
     )
-
-
-def _directed_scores(mapping: Mapping, source: Types, target: Types) -> np.ndarray:
-    votes = mapping.edges(source.species, target.species) @ target.membership
-    return (source.averaging @ votes).toarray().astype(float) / mapping.k
 
 
 def both_ways(scores: pd.DataFrame) -> pd.DataFrame:
@@ -91,11 +82,18 @@ def matched_pairs(mapping: Mapping) -> pd.DataFrame:
     return scores[scores["match"]]
 
 
+def why_no_genes(mapping: Mapping, otherwise: str) -> str:
+    """Why a table of the matches' genes would be empty."""
+    return NO_MATCH if matched_pairs(mapping).empty else otherwise
+
+
+@remembered
+def match_matrix(mapping: Mapping, a: str, b: str) -> np.ndarray:
+    """Which types of two species match."""
+    return compare(mapping, mapping.types[a], mapping.types[b]).match
+
+
 @remembered
 def score_matrix(mapping: Mapping, a: str, b: str) -> np.ndarray:
     """The scores of two species, as types by types."""
-    if (a, b) not in mapping.pairs():
-        return score_matrix(mapping, b, a).T
-    scores = score_table(mapping)
-    own = scores["score"][(scores["species_a"] == a) & (scores["species_b"] == b)]
-    return own.to_numpy().reshape(len(mapping.types[a].names), -1)
+    return np.maximum(*compare(mapping, mapping.types[a], mapping.types[b]).scores)

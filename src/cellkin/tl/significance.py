@@ -8,8 +8,6 @@ from cellkin import keys
 from cellkin.core import null
 from cellkin.tl.mapping import Mapping, Types
 
-MAX_Q = 0.01
-
 
 @dataclass(frozen=True)
 class Likeness:

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from cellkin import keys
+from cellkin.progress import log
 from cellkin.tl.mapping import Mapping
 
 
@@ -25,3 +26,11 @@ def stack(tables: list[pd.DataFrame], columns: str) -> pd.DataFrame:
         if tables
         else pd.DataFrame(columns=columns.split())
     )
+
+
+def explained(table: pd.DataFrame, what: str, why: str) -> pd.DataFrame:
+    """The table. If it is empty, the log and its `attrs["why_empty"]` say why."""
+    if table.empty:
+        table.attrs["why_empty"] = f"There are no {what}: {why}."
+        log.warning("%s", table.attrs["why_empty"])
+    return table

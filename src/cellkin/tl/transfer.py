@@ -3,19 +3,15 @@
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
-from scipy.special import softmax
 
 from cellkin import keys
-from cellkin.core import matrices
-from cellkin.core.stitching import cell_alignment
+from cellkin.core import matrices, probability
 from cellkin.errors import InputError
+from cellkin.tl.evidence import compare
 from cellkin.tl.mapping import Joint, Labels, Mapping, Types, as_mapping
-from cellkin.tl.scores import pair_scores
-from cellkin.tl.significance import MAX_Q, has_null, likeness
 
-MIN_ALIGNMENT = 0.2
-MOSTLY_LABELLED = 0.5
-CLEAR_Z = 7  # above this, homology is rich enough for small differences in z to count for more
+MIN_ALIGNMENT = 0.2  # types whose partner was removed stayed under this
+MOSTLY_LABELLED = 0.5  # of a cell's weight; a vote among fewer of its matches counts for less
 
 
 def transfer_labels(
@@ -34,8 +30,9 @@ def transfer_labels(
     Returns
     -------
     A row for each cell and other species: `species`, `cell`, `other_species`, `predicted`,
-    `confidence`, `alignment` and `has_counterpart`. For numbers there is `spread` too, the weighted
-    standard deviation of the matches, and `confidence` compares it with that of all cells.
+    `confidence`, the probability that it is right; `alignment` and `has_counterpart`. For numbers
+    there is `spread` too, the weighted standard deviation of the matches, and `confidence` is only a
+    ranking, which compares the spread with that of all cells.
     """
     if period is not None and not 0 < period < np.inf:
         raise InputError(f"period must be a number above 0, not {period!r}.")
@@ -43,51 +40,57 @@ def transfer_labels(
     for source, target in mapping.directions():
         if not mapping.is_annotated(target):
             continue
-        edges = mapping.edges(source, target)
-        alignment = cell_alignment(edges, mapping.k)
+        edges, alignment = mapping.cross_edges(source, target), mapping.alignment(source, target)
         values = mapping.joint.obs[mapping.columns[target]].iloc[mapping.cells(target)]
-        if period is not None or (values.dtype.kind == "f" and (values.dropna() % 1).any()):
+        numbers = period is not None or (values.dtype.kind == "f" and (values.dropna() % 1).any())
+        groups = mapping.clusters(target) if numbers else mapping.types[target]
+        clusters = mapping.clusters(source)
+        pairs = compare(mapping, clusters, groups)
+        matched = _at(pairs.match.sum(axis=1), clusters.labels.codes) > 0
+        supported = matched & (alignment >= MIN_ALIGNMENT)
+        if numbers:
             found = _average(edges, values, period)
+            found["confidence"] *= _at(pairs.probability.max(axis=1), clusters.labels.codes)
         else:
-            found = _vote(mapping, edges, mapping.clusters(source), mapping.types[target])
-        supported = _supported_share(mapping, edges, source, target)
-        found["confidence"] = (
-            found["confidence"] * supported * np.minimum(1, 2 * alignment / MIN_ALIGNMENT)
-        )
+            winner, share, features = vote(mapping, source, groups)
+            found = {
+                "predicted": np.append(groups.names, np.array(None))[winner],
+                "confidence": share * probability.predict(probability.CELL, features),
+            }
         cells = mapping.joint.obs[keys.CELL].iloc[mapping.cells(source)].to_numpy(object)
         start = {"species": source, "cell": cells, "other_species": target}
-        end = {
-            "alignment": alignment,
-            "has_counterpart": (alignment >= MIN_ALIGNMENT) & (supported > 0.5),
-        }
-        tables.append(pd.DataFrame(start | found | end))
+        tables.append(
+            pd.DataFrame(start | found | {"alignment": alignment, "has_counterpart": supported})
+        )
     if not tables:
         raise InputError(f"No cell has a value in {sorted(set(mapping.columns.values()))}.")
     return pd.concat(tables, ignore_index=True)
 
 
-def _vote(
-    mapping: Mapping, edges: csr_array, clusters: Types, target: Types
-) -> dict[str, np.ndarray]:
-    votes = matrices.normalize_rows(edges) @ target.membership
+def vote(
+    mapping: Mapping, source: str, target: Types
+) -> tuple[np.ndarray, np.ndarray, probability.Features]:
+    """The code of the type that gets most of each cell's weight, or -1; how unanimous that vote
+    is; and the other evidence for it."""
+    votes = matrices.normalize_rows(mapping.cross_edges(source, target.species)) @ target.membership
     # Squared, as a cell that gives four fifths of its vote to one type is nearly always right.
-    sharp = matrices.normalize_rows(votes * votes)
-    share, winner = matrices.reduce_rows(np.maximum, sharp), np.zeros(sharp.shape[0], int)
-    top = matrices.keep_entries(sharp, sharp.data == share[matrices.entry_rows(sharp)])
+    labelled, votes = votes.sum(axis=1), matrices.normalize_rows(votes * votes)
+    share, winner = matrices.reduce_rows(np.maximum, votes), np.full(votes.shape[0], -1)
+    top = matrices.keep_entries(votes, votes.data == share[matrices.entry_rows(votes)])
     winner[matrices.entry_rows(top)] = top.indices
-    share = share * np.minimum(1, votes.sum(axis=1) / MOSTLY_LABELLED)
-    voted = votes.sum(axis=1) > 0
-    if has_null(mapping):
-        # Neighbours err together, so a unanimous vote is not enough: the genes must tell the winner
-        # from the other types as well.
-        z_scores = likeness(mapping, clusters, target).z_scores
-        sharpness = np.maximum(1, z_scores.max(axis=1, keepdims=True) / CLEAR_Z)
-        odds = softmax(sharpness * z_scores, axis=1)
-        share = share * odds[clusters.labels.codes, winner]
-    return {
-        "predicted": np.append(target.names, np.array(None))[np.where(voted, winner, -1)],
-        "confidence": share,
-    }
+    # Neighbours err together, so a unanimous vote is not enough: the genes must agree as well.
+    clusters = mapping.clusters(source)
+    pairs = compare(mapping, clusters, target)
+    by_cluster = probability.cluster_features(pairs.probability, pairs.genes, pairs.typical_z)
+    features = {name: _at(one, clusters.labels.codes, winner) for name, one in by_cluster.items()}
+    alignment = mapping.alignment(source, target.species)
+    features["alignment"] = np.log(np.maximum(alignment, 0.01))
+    return winner, share * np.minimum(1, labelled / MOSTLY_LABELLED), features
+
+
+def _at(values: np.ndarray, *codes: np.ndarray) -> np.ndarray:
+    """Look values up by codes, and give 0 where a code is missing."""
+    return values[codes] * (np.min(codes, axis=0) >= 0)
 
 
 def _average(edges: csr_array, column: pd.Series, period: float | None) -> dict[str, np.ndarray]:
@@ -116,20 +119,3 @@ def _average(edges: csr_array, column: pd.Series, period: float | None) -> dict[
         )
     confidence = np.nan_to_num(np.clip(1 - spread / max(overall, 1e-12), 0, 1))
     return {"predicted": predicted, "spread": spread, "confidence": confidence}
-
-
-def _supported_share(mapping: Mapping, edges: csr_array, source: str, target: str) -> np.ndarray:
-    """The share of each cell's weight that goes to clusters which are significantly like its own."""
-    if not has_null(mapping):
-        return np.ones(edges.shape[0])
-    own, other = mapping.clusters(source), mapping.clusters(target)
-    significant = (
-        (pair_scores(mapping, own, other)["q_value"] < MAX_Q).to_numpy().reshape(len(own.names), -1)
-    )
-    along = significant[
-        own.labels.codes[matrices.entry_rows(edges)], other.labels.codes[edges.indices]
-    ]
-    shares = matrices.normalize_rows(edges)
-    return np.minimum(
-        matrices.reduce_rows(np.add, matrices.with_values(shares, shares.data * along)), 1
-    )

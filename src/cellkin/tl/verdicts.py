@@ -1,20 +1,24 @@
-"""The verdict for every type, with the number of gene pairs behind it."""
+"""The verdict for every type, with its probability, its reason and the gene pairs behind it."""
 
+import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
+from cellkin.core import probability
+from cellkin.tl.evidence import MIN_CELLS_TO_JUDGE, MIN_PROBABILITY, MIN_Z, Pairs, compare
 from cellkin.tl.mapping import Joint, Labels, Mapping, as_mapping
 from cellkin.tl.matched_genes import all_gene_pairs
 from cellkin.tl.scores import MATCH, both_ways, score_table
 
-MIN_SHARE_OF_BEST = 1 / 3
-ONE, SEVERAL, NONE = "one match", "several", "no counterpart"
+ONE, SEVERAL, NONE, UNCERTAIN = "one match", "several", "no counterpart", "uncertain"
+NEGLIGIBLE = 0.05  # among probabilities so low, the nearest type by edges says more
+RESAMPLES = 100
 
 
 def matches(joint: Joint, labels: Labels = None) -> pd.DataFrame:
     """Give a verdict for every type against every other species.
 
-    `type_scores` says which types match. A type has several matches when it sends another at
-    least a third of what it sends to its strongest.
+    `type_scores` says which types match.
 
     Parameters
     ----------
@@ -24,9 +28,11 @@ def matches(joint: Joint, labels: Labels = None) -> pd.DataFrame:
     Returns
     -------
     A row for each type and other species: `species`, `type`, `other_species`, `n_cells`;
-    `verdict`, which is `"one match"`, `"several"` or `"no counterpart"`; `n_matches`; `best_match`
-    with its `score` and `q_value`; `runner_up` and `runner_up_score`; and `n_gene_pairs` with the
-    best match. For a type without a counterpart, `best_match` is only the nearest type.
+    `verdict`, which is `"one match"`, `"several"`, `"no counterpart"` or `"uncertain"`; `n_matches`;
+    `best_match` with its `score` and `q_value`; `runner_up` and `runner_up_score`; `probability`
+    that the best match is the type's counterpart; `support`, the share of resamples of its cells, or
+    of its batches, whose edges weigh most on that match; the `reason`; and `n_gene_pairs` with the
+    best match. For a type without a match, `best_match` is only the likeliest type.
     """
     mapping = as_mapping(joint, labels)
     table = verdicts(mapping)
@@ -39,34 +45,102 @@ def matches(joint: Joint, labels: Labels = None) -> pd.DataFrame:
 
 def verdicts(mapping: Mapping) -> pd.DataFrame:
     """A row for each type and other species. `matches` describes the columns."""
+    table = pd.concat([_judge(mapping, *pair) for pair in mapping.directions()], ignore_index=True)
     scores = score_table(mapping)
-    ranked = both_ways(scores[scores["score"] > 0])
-    # A few stray cells that map to a large type give it no second counterpart.
-    outward = ranked["score_ab"] * ranked["match"]
-    ends = ["species_a", "type_a", "species_b"]
-    most = outward.groupby([ranked[end] for end in ends]).transform("max")
-    ranked["match"] &= outward >= MIN_SHARE_OF_BEST * most
-    ranked = ranked.assign(both=ranked["score_ab"] + ranked["score_ba"])
-    groups = ranked.sort_values(["match", "both"], ascending=False, kind="stable").groupby(ends)
-    best, second = (groups.nth(place).set_index(ends) for place in (0, 1))
-    n_matches = groups["match"].sum()
+    q_values = both_ways(scores.loc[scores["score"] > 0, [*MATCH, "q_value"]]).set_index(MATCH)
+    best = pd.MultiIndex.from_frame(table[["species", "type", "other_species", "best_match"]])
+    table["q_value"] = q_values["q_value"].reindex(best).to_numpy()
+    return table
+
+
+def none_features(pairs: Pairs) -> probability.Features:
+    return probability.none_features(pairs.probability, pairs.genes.cosine, pairs.typical_z)
+
+
+def _judge(mapping: Mapping, species: str, other: str) -> pd.DataFrame:
+    own, theirs = mapping.types[species], mapping.types[other]
+    pairs = compare(mapping, own, theirs)
+    # One more column stands for no type, where a type has no edges to a first or a second one.
+    chances, match, scores = (
+        np.pad(values, ((0, 0), (0, 1)))
+        for values in (pairs.probability, pairs.match, np.maximum(*pairs.scores))
+    )
+    rows, names = np.arange(len(own.names)), np.append(theirs.names, np.array(None))
+    ranked = np.lexsort((-scores, -np.maximum(chances, NEGLIGIBLE), ~match))[:, :2]
+    best, second = np.where(scores[rows[:, None], ranked] > 0, ranked, -1).T
+    absent = probability.predict(probability.NONE, none_features(pairs))
+    can_tell = (own.sizes >= MIN_CELLS_TO_JUDGE) & (pairs.typical_z >= MIN_Z)
+    shown_absent = can_tell & (absent >= MIN_PROBABILITY) & (chances[rows, best] < MIN_PROBABILITY)
+    n_matches = match.sum(axis=1)
     table = pd.DataFrame(
         {
-            "verdict": n_matches.clip(upper=2).map({0: NONE, 1: ONE, 2: SEVERAL}),
-            "best_match": best["type_b"],
-            "score": best["score"],
-            "runner_up": second["type_b"],
-            "runner_up_score": second["score"],
-            "q_value": best["q_value"],
+            "species": species,
+            "type": own.names,
+            "other_species": other,
+            "n_cells": own.sizes,
+            "verdict": np.select(
+                [n_matches > 1, n_matches == 1, shown_absent], [SEVERAL, ONE, NONE], UNCERTAIN
+            ),
+            "best_match": names[best],
+            "score": scores[rows, best],
+            "runner_up": names[second],
+            "runner_up_score": scores[rows, second],
+            "q_value": np.nan,
             "n_matches": n_matches,
+            "probability": chances[rows, best],
+            "support": _support(mapping, species, other, best),
         }
     )
-    rows = [
-        (source, name, target, size)
-        for source, target in mapping.directions()
-        for name, size in zip(mapping.types[source].names, mapping.types[source].sizes, strict=True)
-    ]
-    listed = pd.DataFrame(rows, columns=["species", "type", "other_species", "n_cells"])
-    without_edges = {"verdict": NONE, "score": 0, "runner_up_score": 0, "n_matches": 0}
-    table = listed.join(table, on=["species", "type", "other_species"]).fillna(without_edges)
-    return table.astype({"n_matches": int})
+    return table.assign(reason=_reasons(table, pairs, best, absent))
+
+
+def _support(mapping: Mapping, species: str, other: str, best: np.ndarray) -> np.ndarray:
+    """Draw each type's cells, or its batches, with replacement, and see where their edges go."""
+    own, rng = mapping.types[species], np.random.default_rng(0)
+    votes = mapping.cross_edges(species, other) @ mapping.types[other].membership
+    batches, members = mapping.batches(species), own.membership.T.tocsr()
+    support = np.zeros(len(best))
+    for code in np.flatnonzero(best >= 0):
+        cells = members.indices[members.indptr[code] : members.indptr[code + 1]]
+        units = np.unique(batches[cells], return_inverse=True)[1]
+        by_unit = csr_array((np.ones(len(cells)), (units, np.arange(len(cells))))) @ votes[cells]
+        n_units = by_unit.shape[0]
+        draws = (
+            np.bincount(rng.integers(n_units, size=n_units), minlength=n_units)
+            for _ in range(RESAMPLES)
+        )
+        to_types = by_unit.T.tocsr()
+        support[code] = np.mean([(to_types @ draw).argmax() == best[code] for draw in draws])
+    return support
+
+
+def _reasons(table: pd.DataFrame, pairs: Pairs, best: np.ndarray, absent: np.ndarray) -> list[str]:
+    obstacles, z_scores, shares = pairs.obstacles(), pairs.genes.z_score, pairs.shares[0]
+    typical_z = pairs.typical_z
+
+    def reason(row: dict, code: int) -> str:
+        pair, name = (code, best[code]), row["best_match"]
+        if best[code] < 0:
+            return "None of its cells has an edge to a labelled cell."
+        facts = (
+            f"{shares[pair]:.0%} of its edges go to {name}, "
+            f"and their markers agree at z = {z_scores[pair]:.1f}"
+        )
+        if row["verdict"] == ONE:
+            return f"Of all types only {name} matches: {facts}."
+        if row["verdict"] == SEVERAL:
+            return f"It matches {row['n_matches']} types, next best {row['runner_up']}: {facts}."
+        if row["verdict"] == NONE:
+            return (
+                f"These atlases can show a match (z = {typical_z:.1f}), yet even {name} fits it "
+                f"poorly, so it has none with probability {absent[code]:.2f}."
+            )
+        if typical_z < MIN_Z:
+            return "The homology shows no type of these atlases to be more alike than by chance."
+        if row["probability"] >= MIN_PROBABILITY:
+            return f"It resembles {name}, but {next(text for text, on in obstacles.items() if on[pair])}."
+        if row["n_cells"] < MIN_CELLS_TO_JUDGE:
+            return f"It has too few cells ({row['n_cells']}) to tell a weak match with {name} from none."
+        return f"The evidence neither shows a match nor rules one out: {facts}."
+
+    return [reason(row, code) for code, row in enumerate(table.to_dict("records"))]

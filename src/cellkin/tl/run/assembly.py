@@ -201,6 +201,9 @@ class Assembly:
             "parameters": asdict(self.parameters),
             "species": np.array(names, object),
             "labels": np.array(labels, object),
+            "batches": np.array(
+                [annotation.stored_name(one.batch) if one.batch else "" for one in species], object
+            ),
             "checksums": np.array([one.atlas.expression.checksum for one in species], object),
             "pooling": np.array([self.prepared[name].landmarks.pooling_strength for name in names]),
             "alignment": _columns(rounds),

@@ -32,6 +32,7 @@ class Species:
     name: str
     atlas: Atlas
     labels: str | None
+    batch: str | None
     hints: Hints
 
 
@@ -61,7 +62,7 @@ def open_species(
             None if batch is None else annotations.group_codes(atlas.obs, batch, who),
             None if embedding is None else atlas.embedding(embedding),
         )
-        return Species(name, atlas, labels, hints)
+        return Species(name, atlas, labels, batch, hints)
 
     species = dict(zip(atlases, map_threads(read, atlases), strict=True))
     _check_labels(species, pairs)

@@ -59,7 +59,8 @@ class Result:
         self.mapping.memory.pop((score_table.__wrapped__, ()), None)
         for kept in self.mapping.memory.values():
             if isinstance(kept, Pairs):
-                vars(kept).pop("probability", None)
+                for name in ("probability", "match"):
+                    vars(kept).pop(name, None)
 
     def partners(self, species: str, other: str) -> np.ndarray:
         return self.types[species].map(self.cells[other].value_counts()).fillna(0).to_numpy()

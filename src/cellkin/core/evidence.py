@@ -65,20 +65,16 @@ def compare(
         ]
 
     baselines = mixed([_baseline(own, w) for own, w in zip(profiles, gene_weights, strict=True)])
-    rises, gene_weights = (
-        [own - one for own, one in zip(profiles, baselines, strict=True)],
-        mixed(gene_weights),
-    )
-    scores = []
-    for own, weights, used in zip(rises, gene_weights, linked, strict=True):
-        own = np.maximum(own, marker_space.SHORTFALL * own)[:, used] * np.sqrt(weights[used])
-        # Centred, their products average 0 under shuffled homology.
-        scores.append(matrices.unit_rows(own - own.mean(axis=1, keepdims=True)))
+    gene_weights = mixed(gene_weights)
+    scores = list(map(_marker_scores, profiles, baselines, gene_weights, linked))
     among = csr_array(bridge[linked[0]][:, linked[1]])
     cosine = scores[0] @ matrices.multiply(among, scores[1].T)
+    del scores
     deviation = np.sqrt(np.sum(among.data**2) / max(np.prod(among.shape), 1))
     forward, back = (
-        _shared_levels(profiles[side], rises[side], gene_weights[side], profiles[1 - side], graph)
+        _shared_levels(
+            profiles[side], baselines[side], gene_weights[side], profiles[1 - side], graph
+        )
         for side, graph in enumerate(translations)
     )
     return GeneEvidence(cosine, max(float(deviation), 1e-9), (forward, back.T))
@@ -91,21 +87,32 @@ def _baseline(profiles: Array, gene_weights: Array) -> Array:
     return weights.astype(np.float32) @ profiles
 
 
+def _marker_scores(profiles: Array, baseline: Array, gene_weights: Array, used: Array) -> Array:
+    """Types by linked genes. One type at a time, as an atlas may have thousands."""
+    scores = np.empty((len(profiles), np.count_nonzero(used)), np.float32)
+    scale = np.sqrt(gene_weights[used])
+    for row, profile in enumerate(profiles):
+        rise = (profile - baseline)[used]
+        own = np.maximum(rise, marker_space.SHORTFALL * rise) * scale
+        own -= own.mean()  # so that products average 0 under shuffled homology
+        scores[row] = own / max(np.linalg.norm(own), 1e-12)
+    return scores
+
+
 def _shared_levels(
-    own: Array, rises: Array, gene_weights: Array, other: Array, translation: csr_array
+    own: Array, baseline: Array, gene_weights: Array, other: Array, translation: csr_array
 ) -> Array:
     """The share of the level of each type's leading genes that their homologs reach in each other.
 
     A contrast cannot show this: among two types a side, any marker's homolog is up in one of them.
     """
     translated = matrices.multiply(translation, other.T)
-    merit = (own + rises) * gene_weights * (np.diff(translation.indptr) > 0)
+    gene_weights = gene_weights * (np.diff(translation.indptr) > 0)
     count = min(LEADING_GENES, own.shape[1])
-    leading = np.argpartition(-merit, count - 1, axis=1)[:, :count]
-    return np.array(
-        [
-            np.minimum(translated[genes], levels[genes, None]).sum(axis=0)
-            / (levels[genes].sum() + 1e-6)
-            for levels, genes in zip(own, leading, strict=True)
-        ]
-    )
+    shared = np.empty((len(own), len(other)), np.float32)
+    for row, levels in enumerate(own):
+        # Genes lead by their level and by their rise over the baseline alike.
+        genes = np.argpartition((baseline - 2 * levels) * gene_weights, count - 1)[:count]
+        reached = np.minimum(translated[genes], levels[genes, None])
+        shared[row] = reached.sum(axis=0) / (levels[genes].sum() + 1e-6)
+    return shared

@@ -12,7 +12,7 @@ from cellkin.core.threads import map_ranges, simd_kernel
 
 SHORTFALL = 0.4  # a gene that is on says more than one that is off, which most types share
 LENGTH_POWER = 0.7  # at 1, the noise of a cell without markers is stretched until it matches
-AXES = 64  # a whole body's types need more than 30
+AXES = 64  # whole bodies lost accuracy with 30
 TYPICAL_MATCH = 0.6  # good matches are scaled to this, so that temperatures suit any distance
 # An atlas's contrast over the other's. Whole tissues gave 0.7 or more, and most sorted types under 0.6.
 SORTED, WHOLE = 0.55, 0.8

@@ -55,7 +55,7 @@ def pair_features(
     )
     return {
         # How near each comes to the other's best, which says more the richer the homology is.
-        "mutual_markers": rank * np.log(np.clip(typical_z(genes, sizes), MIN_Z, MAX_Z)),
+        "mutual_markers": rank * float(np.log(np.clip(typical_z(genes, sizes), MIN_Z, MAX_Z))),
         "gap_to_best": np.log1p(gap / genes.deviation),
         "mutual_levels": levels,
         # Among few types something is always the best, and only levels can tell.

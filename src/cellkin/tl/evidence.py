@@ -80,7 +80,7 @@ class Pairs:
             ),
         }
 
-    @property
+    @cached_property
     def match(self) -> np.ndarray:
         return (self.probability >= MIN_PROBABILITY) & ~np.any(
             list(self.obstacles().values()), axis=0
@@ -132,5 +132,5 @@ def _directed_scores(mapping: Mapping, source: Types, target: Types) -> np.ndarr
     edges = mapping.cross_edges(source.species, target.species)
     # A cell whose matches were all dropped from the result has no say.
     heard = (np.diff(edges.indptr) > 0) | (mapping.alignment(source.species, target.species) == 0)
-    means = (source.averaging @ (edges @ target.membership)).toarray().astype(float)
-    return means / np.maximum(source.averaging @ heard, 1e-9)[:, None] / mapping.k
+    means = (source.averaging @ (edges @ target.membership)).toarray()
+    return means * matrices.reciprocal(mapping.k * (source.averaging @ heard))[:, None]

@@ -87,7 +87,6 @@ def why_no_genes(mapping: Mapping, otherwise: str) -> str:
     return NO_MATCH if matched_pairs(mapping).empty else otherwise
 
 
-@remembered
 def match_matrix(mapping: Mapping, a: str, b: str) -> np.ndarray:
     """Which types of two species match."""
     return compare(mapping, mapping.types[a], mapping.types[b]).match

@@ -109,6 +109,21 @@ def test_sorted_types_match_their_own_and_no_others(demo, homology):
     ].any()
 
 
+def test_a_partner_cut_to_three_cells_is_no_proof_of_no_counterpart(joint):
+    obs = joint.obs
+    partner = (obs["species"] == "mouse") & (obs["cell_type"] == "endothelial")
+    cut = joint[~partner | (partner.cumsum() <= 3)].copy()
+    row = ck.tl.matches(cut).query("species == 'human' and type == 'endothelial'").iloc[0]
+    assert (row["verdict"], row["best_match"]) == ("uncertain", "endothelial")
+
+
+def test_cells_of_atlases_that_share_no_type_have_no_counterpart(demo, homology):
+    kept = {"human": ["alpha", "ductal"], "mouse": ["beta", "endothelial"]}
+    atlases = {name: demo[name][demo[name].obs["cell_type"].isin(kept[name])] for name in kept}
+    joint = ck.tl.align(atlases, homology, labels="cell_type", graph_only=True)
+    assert not ck.tl.transfer_labels(joint)["has_counterpart"].any()
+
+
 def test_support_resamples_batches_where_they_are_given(demo, homology):
     human = demo["human"].copy()
     mixed = human.obs["cell_type"].isin(["beta", "gamma"])

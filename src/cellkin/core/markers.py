@@ -44,10 +44,12 @@ class TypeSums:
         """Cells with code -1 belong to no type, but count among the rest."""
         groups = np.where(codes < 0, codes.max() + 1, codes).astype(np.int64)
         self.sizes = np.bincount(groups)
-        self.sums = np.zeros((len(self.sizes), n_genes, 3))
+        # Thousands of types would take gigabytes, and have too few cells to need double precision.
+        precision = np.float64 if len(self.sizes) <= TYPES_KEPT else np.float32
+        self.sums = np.zeros((len(self.sizes), n_genes, 3), precision)
         for span, block in blocks:
             _add_cells(matrices.parts(block), groups[span], self.sums)
-        self.total = self.sums.sum(axis=0)
+        self.total = self.sums.sum(axis=0, dtype=np.float64)
         self.recent: dict[int, Markers] = {}
 
     @property

@@ -8,7 +8,7 @@ from cellkin.homology.sources import Fastas, GeneMaps, Homology
 from cellkin.tl.evidence import profiles
 from cellkin.tl.mapping import Joint, Labels, Mapping, as_mapping
 from cellkin.tl.marker_genes import type_markers
-from cellkin.tl.orthologs import Orthologs, namesakes
+from cellkin.tl.orthologs import Orthologs, find_orthologs, namesakes
 from cellkin.tl.scores import MATCH, both_ways, matched_pairs, why_no_genes
 from cellkin.tl.tables import explained, gene_columns, stack
 
@@ -45,7 +45,7 @@ def divergent_genes(
     gene's `share`, the `homolog_share`, and the `expected_share` at the partner's depth.
     """
     mapping, tables = as_mapping(joint, labels), []
-    known = Orthologs(mapping, orthologs, sequences, gene_map)
+    known = find_orthologs(mapping, orthologs, sequences, gene_map)
     relatives = {pair: _relatives(mapping, known, *pair) for pair in mapping.directions()}
     for a, type_a, b, type_b in both_ways(matched_pairs(mapping))[MATCH].to_numpy():
         here, there = type_markers(mapping, a, type_a), type_markers(mapping, b, type_b)
@@ -100,7 +100,7 @@ def markers_without_homologs(
     `symbol`, `effect`, `q_value`, `share` and `other_species`.
     """
     mapping, tables = as_mapping(joint, labels), []
-    known = Orthologs(mapping, orthologs, sequences, gene_map)
+    known = find_orthologs(mapping, orthologs, sequences, gene_map)
     for a, b in mapping.directions():
         alone = np.ones(len(mapping.genes(a)), bool)
         alone[_relatives(mapping, known, a, b)["a"]] = False

@@ -28,6 +28,7 @@ class Pairs:
     sizes: tuple[np.ndarray, np.ndarray]
     scores: tuple[np.ndarray, np.ndarray]
     genes: evidence.GeneEvidence
+    turned_from: "Pairs | None" = None  # whose answers are these, transposed
 
     @property
     def shares(self) -> tuple[np.ndarray, np.ndarray]:
@@ -43,6 +44,8 @@ class Pairs:
 
     @cached_property
     def probability(self) -> np.ndarray:
+        if self.turned_from:
+            return self.turned_from.probability.T
         return probability.pair_probability(self.features, self.shares)
 
     @property
@@ -82,6 +85,8 @@ class Pairs:
 
     @cached_property
     def match(self) -> np.ndarray:
+        if self.turned_from:
+            return self.turned_from.match.T
         return (self.probability >= MIN_PROBABILITY) & ~np.any(
             list(self.obstacles().values()), axis=0
         )
@@ -90,7 +95,7 @@ class Pairs:
         """The same, from the other species' side."""
         genes, levels = self.genes, self.genes.shared_levels
         turned = evidence.GeneEvidence(genes.cosine.T, genes.deviation, (levels[1].T, levels[0].T))
-        return Pairs(self.sizes[::-1], (self.scores[1].T, self.scores[0].T), turned)
+        return Pairs(self.sizes[::-1], (self.scores[1].T, self.scores[0].T), turned, self)
 
 
 @remembered
@@ -133,4 +138,7 @@ def _directed_scores(mapping: Mapping, source: Types, target: Types) -> np.ndarr
     # A cell whose matches were all dropped from the result has no say.
     heard = (np.diff(edges.indptr) > 0) | (mapping.alignment(source.species, target.species) == 0)
     means = (source.averaging @ (edges @ target.membership)).toarray()
-    return means * matrices.reciprocal(mapping.k * (source.averaging @ heard))[:, None]
+    return (
+        means.astype(np.float32)
+        * matrices.reciprocal(mapping.k * (source.averaging @ heard))[:, None]
+    )

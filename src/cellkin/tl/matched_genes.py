@@ -11,7 +11,7 @@ from cellkin.homology.sources import Fastas, GeneMaps, Homology
 from cellkin.options import per_species
 from cellkin.tl.mapping import Joint, Labels, Mapping, as_mapping, remembered
 from cellkin.tl.marker_genes import type_markers, type_sums
-from cellkin.tl.orthologs import Orthologs, among
+from cellkin.tl.orthologs import among, find_orthologs
 from cellkin.tl.scores import MATCH, matched_pairs, why_no_genes
 from cellkin.tl.tables import explained, gene_columns, stack
 
@@ -62,7 +62,10 @@ def gene_pairs(
         sides = [(name, str(own)) for name, own in types.items()]
         found = [_contrast(mapping, name, own, sisters[name]) for name, own in sides]
         table = _pairs_of(mapping, sides, found)
-    known, flags = Orthologs(mapping, orthologs, sequences, gene_map), np.zeros(len(table), bool)
+    known, flags = (
+        find_orthologs(mapping, orthologs, sequences, gene_map),
+        np.zeros(len(table), bool),
+    )
     for (a, b), rows in table.groupby(["species_a", "species_b"]).indices.items():
         flags[rows] = among(table.iloc[rows], known.between(a, b))
     return explained(table.drop(columns=["a", "b"]).assign(orthologs=flags), "gene pairs", why)

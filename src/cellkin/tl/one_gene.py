@@ -5,7 +5,6 @@ import pandas as pd
 
 from cellkin import keys
 from cellkin.core import matrices
-from cellkin.core.stitching import cell_alignment
 from cellkin.tl.mapping import Joint, as_mapping
 from cellkin.tl.tables import gene_columns, stack
 
@@ -60,10 +59,10 @@ def transfer_expression(joint: Joint, gene: str, *, species: str | None = None) 
     expression, alignment = np.full((2, mapping.joint.n_obs), np.nan)
     expression[mapping.cells(species)] = measured
     for other in (a for a, b in mapping.directions() if b == species):
-        edges, cells = mapping.edges(other, species), mapping.cells(other)
-        alignment[cells] = cell_alignment(edges, mapping.k)
+        edges, cells = mapping.cross_edges(other, species), mapping.cells(other)
+        alignment[cells] = mapping.alignment(other, species)
         expression[cells] = np.where(
-            alignment[cells] > 0, matrices.normalize_rows(edges) @ measured, np.nan
+            np.diff(edges.indptr) > 0, matrices.normalize_rows(edges) @ measured, np.nan
         )
     names = {key: mapping.joint.obs[key].to_numpy(object) for key in (keys.SPECIES, keys.CELL)}
     return pd.DataFrame(names | {"expression": expression, "alignment": alignment})

@@ -11,6 +11,17 @@ from cellkin.tl.mapping import Mapping, remembered
 CO_ORTHOLOG_SHARE = 0.5  # of the partner's best bit score; a weaker hit shares only a domain
 
 
+def find_orthologs(
+    mapping: Mapping, given: Homology, sequences: Fastas | None, gene_map: GeneMaps | None
+) -> "Orthologs":
+    """Read the user's table once, for all the analyses of a result that are given it."""
+    asked = given, sequences, gene_map
+    last = mapping.memory.get(Orthologs)
+    if last is None or any(new is not old for new, old in zip(asked, last[0], strict=True)):
+        mapping.memory[Orthologs] = last = asked, Orthologs(mapping, *asked)
+    return last[1]
+
+
 class Orthologs:
     """The orthologs of each aligned pair of species, as places `a` and `b` among their genes."""
 

@@ -14,7 +14,7 @@ from cellkin.errors import InputError
 from cellkin.homology.sources import Fastas, GeneMaps, Homology
 from cellkin.tl.mapping import Joint, Mapping, as_mapping
 from cellkin.tl.marker_genes import type_sums
-from cellkin.tl.orthologs import Orthologs, among, namesakes
+from cellkin.tl.orthologs import among, find_orthologs, namesakes
 from cellkin.tl.tables import explained, gene_columns, stack
 
 _COLUMNS = (
@@ -57,7 +57,7 @@ def paralog_substitutions(
     if not 0 <= min_difference <= 2:
         raise InputError(f"min_difference must lie from 0 to 2, not {min_difference!r}.")
     mapping, tables = as_mapping(joint), []
-    known = Orthologs(mapping, orthologs, sequences, gene_map)
+    known = find_orthologs(mapping, orthologs, sequences, gene_map)
     for a, b in mapping.pairs():
         related = _with_correlations(mapping, a, b, known.between(a, b))
         others = mapping.homologs(a, b)

@@ -37,7 +37,7 @@ def type_scores(joint: Joint, labels: Labels = None) -> pd.DataFrame:
 @remembered
 def score_table(mapping: Mapping) -> pd.DataFrame:
     tables = [pair_scores(mapping, mapping.types[a], mapping.types[b]) for a, b in mapping.pairs()]
-    return pd.concat(tables, ignore_index=True)
+    return tables[0] if len(tables) == 1 else pd.concat(tables, ignore_index=True)
 
 
 def pair_scores(mapping: Mapping, a: Types, b: Types) -> pd.DataFrame:

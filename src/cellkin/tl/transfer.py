@@ -53,6 +53,7 @@ def transfer_labels(
             found["confidence"] *= _at(pairs.probability.max(axis=1), clusters.labels.codes)
         else:
             winner, share, features = vote(mapping, source, groups)
+            supported &= _borne_out(mapping, source, groups, winner)
             found = {
                 "predicted": np.append(groups.names, np.array(None))[winner],
                 "confidence": share * probability.predict(probability.CELL, features),
@@ -86,6 +87,13 @@ def vote(
     alignment = mapping.alignment(source, target.species)
     features["alignment"] = np.log(np.maximum(alignment, 0.01))
     return winner, share * np.minimum(1, labelled / MOSTLY_LABELLED), features
+
+
+def _borne_out(mapping: Mapping, source: str, target: Types, winner: np.ndarray) -> np.ndarray:
+    """Whether the cells that got each cell's label, taken as one type, match that label's."""
+    codes = pd.Categorical(np.where(winner < 0, np.nan, winner))
+    match = compare(mapping, Types(source, mapping.cells(source), codes), target).match
+    return _at(match, codes.codes, winner) > 0
 
 
 def _at(values: np.ndarray, *codes: np.ndarray) -> np.ndarray:

@@ -60,17 +60,18 @@ def none_features(pairs: Pairs) -> probability.Features:
 def _judge(mapping: Mapping, species: str, other: str) -> pd.DataFrame:
     own, theirs = mapping.types[species], mapping.types[other]
     pairs = compare(mapping, own, theirs)
-    # One more column stands for no type, where a type has no edges to a first or a second one.
-    chances, match, scores = (
-        np.pad(values, ((0, 0), (0, 1)))
-        for values in (pairs.probability, pairs.match, np.maximum(*pairs.scores))
-    )
+    chances, match, scores = pairs.probability, pairs.match, np.maximum(*pairs.scores)
     rows, names = np.arange(len(own.names)), np.append(theirs.names, np.array(None))
-    ranked = np.lexsort((-scores, -np.maximum(chances, NEGLIGIBLE), ~match))[:, :2]
-    best, second = np.where(scores[rows[:, None], ranked] > 0, ranked, -1).T
+    best, second = np.array(list(map(_two_likeliest, match, chances, scores))).T
+    chance = chances[rows, best] * (best >= 0)
     absent = probability.predict(probability.NONE, none_features(pairs))
-    can_tell = (own.sizes >= MIN_CELLS_TO_JUDGE) & (pairs.typical_z >= MIN_Z)
-    shown_absent = can_tell & (absent >= MIN_PROBABILITY) & (chances[rows, best] < MIN_PROBABILITY)
+    # A handful of cells to which both its edges and its genes point may well be its counterpart.
+    nearest = pairs.scores[0].argmax(axis=1)
+    unjudged = (theirs.sizes[nearest] < probability.MIN_CELLS) & (
+        nearest == pairs.genes.cosine.argmax(axis=1)
+    )
+    can_tell = (own.sizes >= MIN_CELLS_TO_JUDGE) & ~unjudged & (pairs.typical_z >= MIN_Z)
+    shown_absent = can_tell & (absent >= MIN_PROBABILITY) & (chance < MIN_PROBABILITY)
     n_matches = match.sum(axis=1)
     table = pd.DataFrame(
         {
@@ -82,16 +83,22 @@ def _judge(mapping: Mapping, species: str, other: str) -> pd.DataFrame:
                 [n_matches > 1, n_matches == 1, shown_absent], [SEVERAL, ONE, NONE], UNCERTAIN
             ),
             "best_match": names[best],
-            "score": scores[rows, best],
+            "score": scores[rows, best] * (best >= 0),
             "runner_up": names[second],
-            "runner_up_score": scores[rows, second],
+            "runner_up_score": scores[rows, second] * (second >= 0),
             "q_value": np.nan,
             "n_matches": n_matches,
-            "probability": chances[rows, best],
+            "probability": chance,
             "support": _support(mapping, species, other, best),
         }
     )
     return table.assign(reason=_reasons(table, pairs, best, absent))
+
+
+def _two_likeliest(match: np.ndarray, chances: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """The codes of one type's best match and runner-up; -1 for one that it has no edge to."""
+    ranked = np.lexsort((-scores, -np.maximum(chances, NEGLIGIBLE), ~match))[:2]
+    return np.append(np.where(scores[ranked] > 0, ranked, -1), -1)[:2]
 
 
 def _support(mapping: Mapping, species: str, other: str, best: np.ndarray) -> np.ndarray:

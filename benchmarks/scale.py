@@ -17,12 +17,12 @@ from compare import map_command
 from peers import measure
 
 import cellkin as ck
-from cellkin.core.expression import project, take
-from cellkin.core.matrices import graph_of, unit_rows
-from cellkin.core.neighbors import approximate, nearest
-from cellkin.core.pca import principal_components
-from cellkin.core.threads import use_threads
-from cellkin.io.atlas import AtlasOptions, read_atlas
+from cellkin.core.compute.blocks import project, take
+from cellkin.core.compute.matrices import graph_of, unit_rows
+from cellkin.core.compute.neighbors import approximate, nearest
+from cellkin.core.compute.pca import principal_components
+from cellkin.core.compute.threads import use_threads
+from cellkin.io.atlas.reading import AtlasOptions, read_atlas
 
 
 def growth(plot: str, *cases: str) -> None:

@@ -26,11 +26,11 @@ from alterations import alterations
 from sklearn.linear_model import LogisticRegression
 
 import cellkin as ck
-from cellkin.core import probability
-from cellkin.tl import transfer, verdicts
-from cellkin.tl.evidence import Pairs, compare
-from cellkin.tl.mapping import Mapping, Types
-from cellkin.tl.scores import score_table
+from cellkin.core.stats import probability
+from cellkin.tl.comparison import Comparison, Types
+from cellkin.tl.types import transfer, verdicts
+from cellkin.tl.types.evidence import Pairs, compare
+from cellkin.tl.types.scores import score_table
 
 MIN_CELLS, MIN_PARTNERS, SURE = 10, 5, 0.9
 UNANIMOUS = 0.99
@@ -44,9 +44,13 @@ class Result:
     """A mapped case, with the truth of its cells and types."""
 
     def __init__(self, path: Path, data_set: tuple) -> None:
-        self.name, self.data_set, self.mapping = path.stem, data_set, Mapping(path, "cell_type")
+        self.name, self.data_set, self.comparison = (
+            path.stem,
+            data_set,
+            Comparison(path, "cell_type"),
+        )
         self.altered, self.shuffled = "-" in self.name, self.name.endswith("shuffled")
-        truth, types = self.mapping.joint.obs["truth"].astype(object), self.mapping.types
+        truth, types = self.comparison.joint.obs["truth"].astype(object), self.comparison.types
         self.cells = {name: truth.iloc[own.cells] for name, own in types.items()}
         self.truths: dict[str, Types] = {}
         self.types = {
@@ -56,8 +60,8 @@ class Result:
 
     def forget(self) -> None:
         """Drop the probabilities of an earlier fit, and keep the evidence."""
-        self.mapping.memory.pop((score_table.__wrapped__, ()), None)
-        for kept in self.mapping.memory.values():
+        self.comparison.memory.pop((score_table.__wrapped__, ()), None)
+        for kept in self.comparison.memory.values():
             if isinstance(kept, Pairs):
                 for name in ("probability", "match"):
                     vars(kept).pop(name, None)
@@ -66,8 +70,8 @@ class Result:
         return self.types[species].map(self.cells[other].value_counts()).fillna(0).to_numpy()
 
     def pair_rows(self) -> Iterator[pd.DataFrame]:
-        for a, b in self.mapping.pairs():
-            pairs = compare(self.mapping, self.mapping.types[a], self.mapping.types[b])
+        for a, b in self.comparison.pairs():
+            pairs = compare(self.comparison, self.comparison.types[a], self.comparison.types[b])
             first, second = (
                 self.types[name].notna().to_numpy() & (sizes >= MIN_PARTNERS)
                 for name, sizes in zip((a, b), pairs.sizes, strict=True)
@@ -80,31 +84,33 @@ class Result:
             yield rows.assign(outcome=same[used] & (not self.shuffled))
 
     def none_rows(self) -> Iterator[pd.DataFrame]:
-        for a, b in self.mapping.directions():
-            pairs = compare(self.mapping, self.mapping.types[a], self.mapping.types[b])
+        for a, b in self.comparison.directions():
+            pairs = compare(self.comparison, self.comparison.types[a], self.comparison.types[b])
             rows = pd.DataFrame(verdicts.none_features(pairs))
             yield rows.assign(outcome=self.partners(a, b) == 0)[self.judged(a, b)]
 
     def cell_rows(self) -> Iterator[pd.DataFrame]:
         """With the truth as the label: a vote that is split among subtypes would count as right."""
-        for a, b in self.mapping.directions():
-            truths = Types(b, self.mapping.cells(b), pd.Categorical(self.cells[b]))
+        for a, b in self.comparison.directions():
+            truths = Types(b, self.comparison.cells(b), pd.Categorical(self.cells[b]))
             truths = self.truths.setdefault(b, truths)
-            winner, share, features = transfer.vote(self.mapping, a, truths)
+            winner, share, features = transfer.vote(self.comparison, a, truths)
             own = self.cells[a].to_numpy(object)
             right = (own == truths.names[winner]) & (not self.shuffled)
             rows = pd.DataFrame(features).assign(outcome=right)[pd.notna(own) & (share > UNANIMOUS)]
             yield rows.sample(min(CELLS_IN_FIT, len(rows)), random_state=0)
 
     def judged(self, a: str, b: str) -> np.ndarray:
-        partners, sizes = self.partners(a, b), self.mapping.types[a].sizes
+        partners, sizes = self.partners(a, b), self.comparison.types[a].sizes
         known = self.types[a].notna().to_numpy() & (sizes >= MIN_CELLS)
         return known & ((partners == 0) | (partners >= MIN_PARTNERS))
 
     def outcomes(self) -> pd.DataFrame:
         """Each judged type's probability, and whether its best match and its verdict are right."""
         parts = []
-        for (a, b), rows in verdicts.verdicts(self.mapping).groupby(["species", "other_species"]):
+        for (a, b), rows in verdicts.verdicts(self.comparison).groupby(
+            ["species", "other_species"]
+        ):
             found, shared = rows["best_match"].map(self.types[b]), self.partners(a, b) > 0
             hit = found.to_numpy(object) == self.types[a].to_numpy(object)
             match, none = rows["n_matches"] > 0, rows["verdict"] == verdicts.NONE
@@ -118,7 +124,7 @@ class Result:
 
     def confidence(self) -> dict[str, float]:
         parts = []
-        for (a, b), rows in ck.tl.transfer_labels(self.mapping).groupby(
+        for (a, b), rows in ck.tl.transfer_labels(self.comparison).groupby(
             ["species", "other_species"]
         ):
             truth = self.cells[a].to_numpy(object)

@@ -11,8 +11,8 @@ from conftest import MAPS, graph_gap
 from scipy import io, sparse
 
 import cellkin as ck
-from cellkin.core.expression import take
-from cellkin.io.atlas import AtlasOptions, read_atlas
+from cellkin.core.compute.blocks import take
+from cellkin.io.atlas.reading import AtlasOptions, read_atlas
 
 
 def read(source, **options):

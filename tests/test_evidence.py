@@ -11,7 +11,9 @@ from test_kernels import by_row_sum, generators, random_sparse
 from test_landmark_steps import compress
 
 import cellkin as ck
-from cellkin.core import detection, evidence, matrices
+from cellkin.core.compute import matrices
+from cellkin.core.stats import detection, evidence
+from cellkin.tl.types import chains
 
 VERDICT = ["species", "type", "verdict", "best_match", "probability", "support", "reason"]
 
@@ -141,7 +143,7 @@ def test_a_weak_match_chains_no_families(joint, monkeypatch):
     scores = ck.tl.type_scores(joint)
     bridge = (scores["type_a"] == "beta") & (scores["type_b"] == "ductal")
     scores.loc[bridge, ["match", "score", "score_ab"]] = True, 0.05, 0.05
-    monkeypatch.setattr(ck.tl.chains, "score_table", lambda _: scores)
+    monkeypatch.setattr(chains, "score_table", lambda _: scores)
     found = ck.tl.families(joint).set_index(["species", "type"])
     assert found["family"]["human", "beta"] == found["family"]["mouse", "beta"]
     assert found["family"]["human", "beta"] != found["family"]["mouse", "ductal"]

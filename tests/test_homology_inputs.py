@@ -8,7 +8,7 @@ from conftest import DEMO, MAPS, SPECIES, graph_gap
 from test_search import as_transcripts, write_fasta
 
 import cellkin as ck
-from cellkin.homology.fasta import read_fasta
+from cellkin.homology.formats.fasta import read_fasta
 
 RENAMED = {"human": "nan", "mouse": "0012"}
 

@@ -10,8 +10,8 @@ import pytest
 from conftest import DEMO, MAPS, graph_gap
 
 import cellkin as ck
-from cellkin.homology import ids
-from cellkin.homology.fasta import read_fasta
+from cellkin.homology.formats.fasta import read_fasta
+from cellkin.homology.ids import spelling
 
 GENES = {
     "human": ["INS", "GCG", "SST", "NKX6.1", "nan"],
@@ -68,7 +68,7 @@ def read(tmp_path):
     ],
 )
 def test_id_rules(names, genes, expected):
-    assert list(ids.match(ids.Names(names), ids.Names(genes))[0]) == expected
+    assert list(spelling.match(spelling.Names(names), spelling.Names(genes))[0]) == expected
 
 
 def test_hits_are_filtered_collapsed_made_reciprocal_and_averaged(read):

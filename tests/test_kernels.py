@@ -9,12 +9,15 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from cellkin.core import gene_graph, matrices, mutual, sam, stitching, translation
-from cellkin.core.correlation import correlate
-from cellkin.core.neighborhoods import neighborhoods
-from cellkin.core.neighbors import averaging_graph, nearest, own_neighbors
+from cellkin.core.atlas import sam
+from cellkin.core.atlas.neighborhoods import neighborhoods
+from cellkin.core.compute import matrices
+from cellkin.core.compute.neighbors import averaging_graph, nearest, own_neighbors
+from cellkin.core.compute.pca import principal_components
+from cellkin.core.joint import stitching
+from cellkin.core.pair import gene_graph, mutual, translation
+from cellkin.core.pair.correlation import correlate
 from cellkin.core.parameters import PAPER
-from cellkin.core.pca import principal_components
 
 generators = st.integers(0, 2**16).map(np.random.default_rng)
 

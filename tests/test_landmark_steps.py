@@ -10,19 +10,13 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from test_kernels import by_row_sum, generators, random_sparse
 
-from cellkin.core import (
-    alignment,
-    gene_graph,
-    landmarks,
-    marker_space,
-    matrices,
-    pooling,
-    transport,
-)
-from cellkin.core.atlas import Hints, prepare
-from cellkin.core.neighbors import own_neighbors
+from cellkin.core.atlas import landmarks, pooling
+from cellkin.core.atlas.prepare import Hints, prepare
+from cellkin.core.compute import matrices
+from cellkin.core.compute.neighbors import own_neighbors
+from cellkin.core.pair import gene_graph, loop, marker_space, transport
 from cellkin.core.parameters import DEFAULT
-from cellkin.io.atlas import AtlasOptions, read_atlas
+from cellkin.io.atlas.reading import AtlasOptions, read_atlas
 
 
 def compress(shares):
@@ -168,7 +162,7 @@ def test_edges_go_to_the_most_similar_after_prices(rng):
 
 
 def test_reweighing_correlates_and_centres_through_the_matches(pair):
-    steps = alignment.LandmarkSteps(*pair, DEFAULT)
+    steps = loop.LandmarkSteps(*pair, DEFAULT)
     steps.reweigh(edges := steps.match(all_cells=False))
     out, back = (by_row_sum(one.toarray()) for one in edges)
     weights = np.concatenate(

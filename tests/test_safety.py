@@ -17,11 +17,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cellkin as ck
-from cellkin.homology import fasta, groups
-from cellkin.homology.gene_maps import read_gene_map
-from cellkin.homology.gene_sets import read_gene_sets
-from cellkin.io import annotations, output, text
-from cellkin.io.count_table import read_count_table
+from cellkin.homology.formats import fasta, groups
+from cellkin.homology.formats.gene_maps import read_gene_map
+from cellkin.homology.formats.gene_sets import read_gene_sets
+from cellkin.io.atlas.count_table import read_count_table
+from cellkin.io.store import output
+from cellkin.io.tables import annotations, text
 
 VERSION_1 = Path(__file__).parent / "data" / "result_v1.h5ad"
 GENES = {"human": ["INS", "GCG"], "mouse": ["Ins1", "Gcg"]}
@@ -86,7 +87,7 @@ def test_accident_while_writing_leaves_the_earlier_result(
 ):
     (tmp_path / "result.h5ad").write_bytes(VERSION_1.read_bytes())
     before = contents(tmp_path)
-    script = f"import os, resource, signal; from cellkin import cli; from cellkin.io import result; {accident}; cli.main()"
+    script = f"import os, resource, signal; from cellkin import cli; from cellkin.io.store import result; {accident}; cli.main()"
     run = subprocess.run(
         [
             sys.executable,

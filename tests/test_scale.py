@@ -14,11 +14,10 @@ from scipy import sparse
 from test_verdicts import accuracy
 
 import cellkin as ck
-from cellkin import tasks
-from cellkin.core import matrices, neighbors
-from cellkin.io import atlas as atlas_module
-from cellkin.io import counts as io_counts
-from cellkin.tl.run import jobs, memory
+from cellkin.core.compute import matrices, neighbors, scheduler
+from cellkin.io.atlas import counts as io_counts
+from cellkin.io.atlas import reading as atlas_module
+from cellkin.pipeline import memory, tasks
 
 
 def test_approximate_neighbors_have_high_recall_and_repeat():
@@ -71,9 +70,9 @@ def test_streaming_in_blocks_equals_memory(quick, small, baseline, tmp_path, mon
 def test_cache_resumes_by_content(quick, small, demo, homology, baseline, tmp_path, monkeypatch):
     calls = []
     for name in ("prepare", "align_pair"):
-        real = getattr(jobs, name)
+        real = getattr(tasks, name)
         monkeypatch.setattr(
-            jobs, name, lambda *a, real=real, name=name: calls.append(name) or real(*a)
+            tasks, name, lambda *a, real=real, name=name: calls.append(name) or real(*a)
         )
 
     def work(*arguments, **options):
@@ -115,7 +114,7 @@ def test_a_run_that_cannot_fit_is_refused_before_its_cells_are_read(quick, small
 
 
 def test_unreachable_scheduler_is_named(quick, monkeypatch):
-    monkeypatch.setattr(tasks, "CONNECT_SECONDS", 1)
+    monkeypatch.setattr(scheduler, "CONNECT_SECONDS", 1)
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         with pytest.raises(ck.InputError, match="Cannot reach a Dask scheduler"):
@@ -135,7 +134,7 @@ def cluster(tmp_path):
         "--dashboard-address",
         "127.0.0.1:0",
     ]
-    scheduler = subprocess.Popen([*dask, "scheduler", "--port", "0", *common], cwd=tmp_path)
+    leader = subprocess.Popen([*dask, "scheduler", "--port", "0", *common], cwd=tmp_path)
     worker = [*dask, "worker", "--nthreads", "1", "--no-nanny", *common]
     workers = {name: subprocess.Popen([*worker, "--name", name], cwd=tmp_path) for name in "ab"}
     try:
@@ -144,7 +143,7 @@ def cluster(tmp_path):
             time.sleep(0.1)
         yield json.loads(file.read_text())["address"], workers
     finally:
-        for process in (scheduler, *workers.values()):
+        for process in (leader, *workers.values()):
             process.kill()
             process.wait()
 

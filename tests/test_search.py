@@ -15,11 +15,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cellkin as ck
-from cellkin.homology.builtin import proteins, search, smith_waterman
-from cellkin.homology.builtin.reading_frames import open_frames
-from cellkin.homology.builtin.statistics import evalues
-from cellkin.homology.fasta import read_fasta
-from cellkin.homology.headers import header_fields
+from cellkin.homology.formats.fasta import read_fasta
+from cellkin.homology.ids.headers import header_fields
+from cellkin.homology.search import builtin, proteins, smith_waterman
+from cellkin.homology.search.reading_frames import open_frames
+from cellkin.homology.search.statistics import evalues
 
 CODON = {letter: codon for codon, letter in standard_dna_table.forward_table.items()}
 ORTHOLOGS = {"INS": "Ins2", "GCG": "Gcg", "SST": "Sst", "KRT19": "Krt19", "SPARC": "Sparc"}
@@ -102,7 +102,7 @@ def test_frames_are_translated_on_both_strands():
 def test_unrelated_low_complexity_proteins_do_not_match():
     rng = np.random.default_rng(0)
     rich = ["".join(rng.choice(list("NNNNNKKDIYS"), 600)) for _ in range(20)]
-    assert search.search_block(rich[:10], rich[10:])[2].max(initial=0) < 50
+    assert builtin.search_block(rich[:10], rich[10:])[2].max(initial=0) < 50
 
 
 @pytest.mark.parametrize("engine", ["builtin", "diamond", "mmseqs", "blast"])
@@ -167,7 +167,7 @@ def test_search_is_reused_until_something_changes(few, tmp_path, caplog):
 def test_blocks_and_threads_change_no_hit(few, tmp_path, monkeypatch):
     files = {name: write_fasta(tmp_path / f"{name}.fa", records) for name, records in few.items()}
     whole = ck.homology.search(files)
-    monkeypatch.setattr(search, "LETTERS_PER_BLOCK", 5000)
+    monkeypatch.setattr(builtin, "LETTERS_PER_BLOCK", 5000)
     assert ck.homology.search(files, threads=1).equals(whole)
 
 

@@ -11,14 +11,14 @@ from hypothesis import strategies as st
 from scipy import sparse, stats
 
 import cellkin as ck
-from cellkin.core import expression, matrices
-from cellkin.core.p_values import false_discovery_rates
+from cellkin.core.compute import blocks, matrices
+from cellkin.core.stats.p_values import false_discovery_rates
 from cellkin.core.triku import observed, selection
 from cellkin.core.triku.distance import distances
 from cellkin.core.triku.levels import Levels
 from cellkin.core.triku.neighborhoods import Neighborhoods
 from cellkin.core.triku.plain_graph import plain_graph
-from cellkin.io.atlas import AtlasOptions, read_atlas
+from cellkin.io.atlas.reading import AtlasOptions, read_atlas
 
 MARKERS = ["KRT19", "COL1A1", "PRSS1", "PLVAP"]
 
@@ -27,7 +27,7 @@ MARKERS = ["KRT19", "COL1A1", "PRSS1", "PLVAP"]
 def with_graph(demo):
     atlas = demo["human"].copy()
     normalized = read_atlas(atlas, "atlas", AtlasOptions()).expression
-    atlas.layers["log"] = expression.take(normalized, np.arange(atlas.n_obs))
+    atlas.layers["log"] = blocks.take(normalized, np.arange(atlas.n_obs))
     atlas.obsp["distances"] = plain_graph(
         normalized, np.zeros(atlas.n_obs), np.random.default_rng(0)
     )
@@ -117,7 +117,7 @@ def test_any_form_of_matrix_gives_the_same_and_is_left_alone(
 ):
     ck.pp.triku(reference := with_graph.copy())
     if form == "passes":
-        monkeypatch.setattr(expression, "VALUES_PER_PASS", 100_000)
+        monkeypatch.setattr(blocks, "VALUES_PER_PASS", 100_000)
         atlas.write_h5ad(tmp_path / "atlas.h5ad")
         atlas = ad.read_h5ad(tmp_path / "atlas.h5ad", backed="r")
     else:

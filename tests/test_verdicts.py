@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from test_kernels import random_sparse
 
 import cellkin as ck
-from cellkin.core import mutual
+from cellkin.core.compute.products import heaviest_of_product
 
 
 def accuracy(joint):
@@ -25,10 +25,7 @@ def accuracy(joint):
 @given(st.integers(0, 2**16).map(np.random.default_rng), st.integers(1, 9))
 def test_heaviest_of_product(rng, k):
     first, second = random_sparse(rng, 30, 20) / 6, random_sparse(rng, 20, 25) / 6
-    found, whole = (
-        mutual.heaviest_of_product(first, second, k).toarray(),
-        (first @ second).toarray(),
-    )
+    found, whole = (heaviest_of_product(first, second, k).toarray(), (first @ second).toarray())
     assert np.allclose(np.sort(found)[:, -k:], np.sort(whole)[:, -k:], atol=1e-6)
     assert np.allclose(found[found > 0], whole[found > 0], atol=1e-6)
 

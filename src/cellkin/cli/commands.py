@@ -102,7 +102,7 @@ def map_command(
 
     Options about an atlas apply to every species, or to one as SPECIES=VALUE, and can be repeated.
     """
-    from cellkin.cli.jobs import map_atlases
+    from cellkin.cli.actions import map_atlases
 
     files = arguments.named(atlases, "ATLAS")
     species = list(files)
@@ -155,8 +155,8 @@ def report(
     gene_map: GeneMap = None,
 ) -> None:
     """Write the tables and report of a saved result."""
-    from cellkin.cli.jobs import write_report
-    from cellkin.io.result import open_result
+    from cellkin.cli.actions import write_report
+    from cellkin.io.store.result import open_result
 
     joint = open_result(result)
     species = list(joint.uns[keys.RUN]["species"])
@@ -206,7 +206,7 @@ def select(
     threads: Threads = None,
 ) -> None:
     """Rank an atlas's genes with triku."""
-    from cellkin.cli.jobs import select_genes
+    from cellkin.cli.actions import select_genes
 
     slot = {"layer": layer, "values": values, "genes_in": genes_in}
     select_genes(atlas, out, slot, n_genes=n_genes, batch=batch, rng=seed, threads=threads)
@@ -215,7 +215,7 @@ def select(
 @app.command()
 def demo(out: Folder) -> None:
     """Map the human and mouse pancreas that ship with cellkin."""
-    from cellkin.cli.jobs import map_atlases
+    from cellkin.cli.actions import map_atlases
 
     data = Path(__file__).parents[1] / "demo"
     atlases = {species: str(data / f"{species}.h5ad") for species in ("human", "mouse")}

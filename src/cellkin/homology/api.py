@@ -8,17 +8,17 @@ from typing import Any, TypeAlias
 import pandas as pd
 from anndata import AnnData
 
+from cellkin.core.compute.scheduler import use_scheduler
 from cellkin.errors import InputError
-from cellkin.homology import frames
-from cellkin.homology.catalog import Catalog
-from cellkin.homology.engines import check_engine
-from cellkin.homology.files import DEFAULT_EVALUE, ReadOptions
-from cellkin.homology.sources import Evidence, Fastas, GeneMaps, Homology
-from cellkin.io.atlas import name_columns
-from cellkin.io.output import check_outputs
-from cellkin.io.text import PathLike
+from cellkin.homology.formats import long_table
+from cellkin.homology.formats.files import DEFAULT_EVALUE, ReadOptions
+from cellkin.homology.ids.catalog import Catalog
+from cellkin.homology.search.engines import check_engine
+from cellkin.homology.sources import Fastas, GeneMaps, Homology, HomologyInputs
+from cellkin.io.atlas.reading import name_columns
+from cellkin.io.store.output import check_outputs
+from cellkin.io.tables.text import PathLike
 from cellkin.options import check_count, check_species
-from cellkin.tasks import use_scheduler
 
 Genes: TypeAlias = Mapping[str, Iterable[str] | pd.DataFrame | AnnData]
 
@@ -65,8 +65,8 @@ def read(
         )
     species = [] if genes is None else check_species(genes, "lists of genes")
     options = ReadOptions(evalue, eggnog_level, weight_column)
-    evidence = Evidence.read(species, options, path, sequences, gene_map)
-    return _table(evidence, _catalogs(evidence, genes))
+    homologs = HomologyInputs.read(species, options, path, sequences, gene_map)
+    return _table(homologs, _catalogs(homologs, genes))
 
 
 def search(
@@ -111,26 +111,26 @@ def search(
     if out is not None:
         check_outputs([Path(out) / "tables"], [])
     with use_scheduler(scheduler, threads):
-        evidence = Evidence.read(species, ReadOptions(evalue), None, sequences, gene_map)
-        catalogs = _catalogs(evidence, genes)
-        evidence.search(list(combinations(species, 2)), engine, None if out is None else Path(out))
-        return _table(evidence, catalogs)
+        homologs = HomologyInputs.read(species, ReadOptions(evalue), None, sequences, gene_map)
+        catalogs = _catalogs(homologs, genes)
+        homologs.search(list(combinations(species, 2)), engine, None if out is None else Path(out))
+        return _table(homologs, catalogs)
 
 
-def _catalogs(evidence: Evidence, genes: Genes | None) -> dict[str, Catalog]:
+def _catalogs(homologs: HomologyInputs, genes: Genes | None) -> dict[str, Catalog]:
     catalogs = {}
     for species, given in (genes or {}).items():
         var = given.var if isinstance(given, AnnData) else given
         var = var if isinstance(var, pd.DataFrame) else pd.DataFrame(index=list(var))
-        catalogs[species] = evidence.catalog(species, name_columns(var[~var.index.duplicated()]))
+        catalogs[species] = homologs.catalog(species, name_columns(var[~var.index.duplicated()]))
     if catalogs:
-        evidence.check_sequences(catalogs)
+        homologs.check_sequences(catalogs)
     return catalogs
 
 
-def _table(evidence: Evidence, catalogs: dict[str, Catalog]) -> pd.DataFrame:
+def _table(homologs: HomologyInputs, catalogs: dict[str, Catalog]) -> pd.DataFrame:
     if not catalogs:
-        return frames.unsettled_frame(evidence.all_files())
+        return long_table.unresolved_table(homologs.all_files())
     pairs = combinations(catalogs.values(), 2)
-    tables = [frames.settled_frame(evidence.settle(pair, catalogs), pair) for pair in pairs]
+    tables = [long_table.resolved_table(homologs.resolve(pair, catalogs), pair) for pair in pairs]
     return pd.concat(tables, ignore_index=True)

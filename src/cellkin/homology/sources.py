@@ -10,14 +10,15 @@ import numpy as np
 import pandas as pd
 
 from cellkin.errors import InputError, unknown
-from cellkin.homology import assign, frames, ids
-from cellkin.homology.catalog import Catalog, check_side
-from cellkin.homology.fasta import Sequences, read_fasta
-from cellkin.homology.files import ReadOptions, read_files
-from cellkin.homology.gene_maps import GeneMap, read_gene_map
-from cellkin.homology.links import Links, Side
-from cellkin.homology.store import search_into
-from cellkin.io import text
+from cellkin.homology.formats import long_table
+from cellkin.homology.formats.fasta import Sequences, read_fasta
+from cellkin.homology.formats.files import ReadOptions, read_files
+from cellkin.homology.formats.gene_maps import GeneMap, read_gene_map
+from cellkin.homology.formats.links import Links, NameTable
+from cellkin.homology.ids import assign, spelling
+from cellkin.homology.ids.catalog import Catalog, check_side
+from cellkin.homology.search.hit_tables import search_into
+from cellkin.io.tables import text
 from cellkin.options import per_species
 
 SAME = "same"
@@ -54,14 +55,14 @@ def _is_same(source: Source) -> bool:
 
 
 @dataclass
-class Evidence:
+class HomologyInputs:
     """The tables, sequences and gene maps of some species."""
 
     options: ReadOptions
     files: dict[frozenset[str], list[Links]] = field(default_factory=dict)
     same: set[frozenset[str]] = field(default_factory=set)
     sequences: dict[str, Sequences] = field(default_factory=dict)
-    gene_maps: dict[str, Side] = field(default_factory=dict)
+    gene_maps: dict[str, NameTable] = field(default_factory=dict)
 
     @classmethod
     def read(
@@ -71,34 +72,34 @@ class Evidence:
         homology: Homology = None,
         sequences: Fastas | None = None,
         gene_map: GeneMaps | None = None,
-    ) -> "Evidence":
-        evidence = cls(options)
+    ) -> "HomologyInputs":
+        homologs = cls(options)
         for pair, sources in by_pair(homology, species).items():
             if any(map(_is_same, sources)):
-                evidence.same.add(pair)
+                homologs.same.add(pair)
             tables = [source for source in sources if isinstance(source, pd.DataFrame)]
             paths = [s for s in sources if not (isinstance(s, pd.DataFrame) or _is_same(s))]
-            in_memory = [links for table in tables for links in frames.links_of(table)]
-            evidence.files[pair] = in_memory + read_files(paths, options)
+            in_memory = [links for table in tables for links in long_table.links_of(table)]
+            homologs.files[pair] = in_memory + read_files(paths, options)
         for name, path in per_species(sequences, species, "--sequences").items():
             if path is not None:
-                evidence.sequences[name] = read_fasta(path)
+                homologs.sequences[name] = read_fasta(path)
         for name, source in per_species(gene_map, species, "--gene-map").items():
             if source is not None:
                 label = str(source) if isinstance(source, str | Path) else "the gene map"
-                evidence.gene_maps[name] = Side(name, read_gene_map(source), label)
-        return evidence
+                homologs.gene_maps[name] = NameTable(name, read_gene_map(source), label)
+        return homologs
 
     def all_files(self) -> list[Links]:
         return [links for files in self.files.values() for links in files]
 
     def count_known(self, names: pd.Index) -> int:
         """How many of these names the files know, at most."""
-        asked = ids.Names(map(str, names))
+        asked = spelling.Names(map(str, names))
         sides = [side for links in self.all_files() for side in (links.a, links.b)]
         sides += [one.side for one in self.sequences.values()] + list(self.gene_maps.values())
         fields = (field for side in sides for field in side.fields.values())
-        return int(max((ids.overlap(field, asked).count for field in fields), default=0))
+        return int(max((spelling.overlap(field, asked).count for field in fields), default=0))
 
     def catalog(
         self, species: str, genes: pd.DataFrame, totals: np.ndarray | None = None
@@ -112,7 +113,7 @@ class Evidence:
         for name, sequences in self.sequences.items():
             check_side(sequences.side, catalogs[name], catalogs.values())
             if EVERY_PAIR not in self.files:
-                catalogs[name].place(catalogs[name].fits(sequences.side))
+                catalogs[name].place(catalogs[name].matches(sequences.side))
 
     def unserved(self, pairs: Iterable[Pair]) -> list[Pair]:
         """The pairs that no table is given for."""
@@ -136,7 +137,7 @@ class Evidence:
             ).items():
                 self.files[frozenset(pair)] = read_files(list(tables), self.options)
 
-    def settle(
+    def resolve(
         self, pair: tuple[Catalog, Catalog], catalogs: Mapping[str, Catalog]
     ) -> pd.DataFrame:
         """The homologs of two species, as rows `a` and `b` of their catalogs."""
@@ -154,10 +155,10 @@ def _equal_names(pair: tuple[Catalog, Catalog]) -> pd.DataFrame:
     # Loose rules look from one side, which must not depend on the species' order.
     turned = pair[0].columns["var_names"].all > pair[1].columns["var_names"].all
     first, second = pair[::-1] if turned else pair
-    side = Side(first.species, first.genes, f"the {first.species!r} atlas")
-    fits = second.fits(side)
-    if not fits[0].overlap.enough:
-        raise second.mismatch(side, fits[0])
-    places = second.place(fits)
+    side = NameTable(first.species, first.genes, f"the {first.species!r} atlas")
+    matches = second.matches(side)
+    if not matches[0].overlap.enough:
+        raise second.mismatch(side, matches[0])
+    places = second.place(matches)
     ends = [np.flatnonzero(places >= 0), places[places >= 0]]
     return pd.DataFrame({"a": ends[turned], "b": ends[not turned], "bit_score": np.nan})

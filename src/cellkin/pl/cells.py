@@ -15,7 +15,7 @@ from cellkin.pl import style
 from cellkin.pl.arrangement import type_colors
 from cellkin.pl.style import BLUE, GREY, ORANGE, canvas, shortened
 from cellkin.tl import transfer_expression
-from cellkin.tl.mapping import Joint, Labels, Mapping, as_mapping
+from cellkin.tl.comparison import Comparison, Joint, Labels, as_comparison
 
 MAX_POINTS = 60_000
 COLORINGS = ("label", "species", "alignment")
@@ -25,13 +25,13 @@ def umap(
     joint: Joint, labels: Labels = None, *, color: str = "label", ax: Axes | None = None
 ) -> Figure:
     """Plot the joint UMAP, coloured by `"label"`, `"species"` or `"alignment"`."""
-    mapping = as_mapping(joint, labels)
+    comparison = as_comparison(joint, labels)
     if color not in COLORINGS:
         raise unknown("colouring", color, COLORINGS)
     if color == "alignment":
         figure, ax = _scatter(
-            mapping,
-            mapping.joint.obs[keys.ALIGNMENT].to_numpy(),
+            comparison,
+            comparison.joint.obs[keys.ALIGNMENT].to_numpy(),
             ax,
             cmap="viridis",
             vmin=0,
@@ -39,18 +39,18 @@ def umap(
         )
         figure.colorbar(ax.collections[-1], ax=ax, label="alignment", shrink=0.6)
         return figure
-    shades = np.tile(to_rgb(GREY), (mapping.joint.n_obs, 1))
-    for number, (species, types) in enumerate(mapping.types.items()):
-        own = [type_colors(mapping)[species, name] for name in types.names]
+    shades = np.tile(to_rgb(GREY), (comparison.joint.n_obs, 1))
+    for number, (species, types) in enumerate(comparison.types.items()):
+        own = [type_colors(comparison)[species, name] for name in types.names]
         palette = np.array([to_rgb(shade) for shade in (*own, GREY)])
         shades[types.cells] = (
             palette[types.labels.codes] if color == "label" else to_rgb(style.color(number))
         )
-    figure, ax = _scatter(mapping, shades, ax)
+    figure, ax = _scatter(comparison, shades, ax)
     if color == "label":
-        _name_types(mapping, ax)
+        _name_types(comparison, ax)
     else:
-        _legend(ax, {name: style.color(number) for number, name in enumerate(mapping.species)})
+        _legend(ax, {name: style.color(number) for number, name in enumerate(comparison.species)})
     return figure
 
 
@@ -63,10 +63,10 @@ def gene_overlap(
     ax: Axes | None = None,
 ) -> Figure:
     """Plot where two genes of different species are expressed, each carried over to all cells."""
-    mapping = as_mapping(joint)
+    comparison = as_comparison(joint)
     levels = []
     for gene, owner in zip((gene_a, gene_b), species or (None, None), strict=True):
-        table = transfer_expression(mapping, gene, species=owner)
+        table = transfer_expression(comparison, gene, species=owner)
         # A cell without a counterpart takes on next to nothing.
         carried = (
             (table["expression"] * np.minimum(1, 5 * table["alignment"].fillna(1)))
@@ -80,24 +80,24 @@ def gene_overlap(
     corners = {"neither": "#E4E4E4", gene_a: BLUE, f"{gene_b} ": ORANGE, "both": "#1A1A1A"}
     mix = np.column_stack([(1 - a) * (1 - b), a * (1 - b), (1 - a) * b, a * b])
     figure, ax = _scatter(
-        mapping, (mix @ [to_rgb(shade) for shade in corners.values()]).clip(0, 1), ax
+        comparison, (mix @ [to_rgb(shade) for shade in corners.values()]).clip(0, 1), ax
     )
     _legend(ax, corners)
     return figure
 
 
 def _scatter(
-    mapping: Mapping, colors: np.ndarray, ax: Axes | None, **options: Any
+    comparison: Comparison, colors: np.ndarray, ax: Axes | None, **options: Any
 ) -> tuple[Figure, Axes]:
-    if keys.UMAP not in mapping.joint.obsm:
+    if keys.UMAP not in comparison.joint.obsm:
         raise InputError(
             "This result has no UMAP. Map without --graph-only, or run scanpy.tl.umap on it."
         )
     # In random order, so that no species covers another.
-    shown = np.random.default_rng(0).permutation(mapping.joint.n_obs)[:MAX_POINTS]
+    shown = np.random.default_rng(0).permutation(comparison.joint.n_obs)[:MAX_POINTS]
     figure, ax = canvas(ax, 6.4, 5.4)
     size = np.clip(25_000 / len(shown), 1, 25)
-    x, y = mapping.joint.obsm[keys.UMAP][shown, :2].T
+    x, y = comparison.joint.obsm[keys.UMAP][shown, :2].T
     ax.scatter(x, y, size, colors[shown], linewidths=0, rasterized=True, **options)
     ax.set(xticks=[], yticks=[], xlabel="UMAP 1", ylabel="UMAP 2")
     return figure, ax
@@ -109,11 +109,11 @@ def _legend(ax: Axes, colors: dict[str, str]) -> None:
     ax.legend(dots, names, frameon=False, loc="upper left", bbox_to_anchor=(1, 1), handletextpad=0)
 
 
-def _name_types(mapping: Mapping, ax: Axes) -> None:
+def _name_types(comparison: Comparison, ax: Axes) -> None:
     """Write each type's name on its cells, largest first, wherever there is still room."""
-    positions = mapping.joint.obsm[keys.UMAP][:, :2]
+    positions = comparison.joint.obsm[keys.UMAP][:, :2]
     spots = []
-    for types in mapping.types.values():
+    for types in comparison.types.values():
         for code in np.argsort(-types.sizes, kind="stable")[: style.MAX_LABELLED]:
             own = positions[types.cells[types.labels.codes == code]]
             middle = own[np.argmin(np.sum((own - np.median(own, axis=0)) ** 2, axis=1))]

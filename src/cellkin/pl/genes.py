@@ -10,8 +10,8 @@ from cellkin.errors import InputError
 from cellkin.pl.arrangement import type_order
 from cellkin.pl.style import BLUE, canvas, font_size, inches, shortened
 from cellkin.tl import gene_pairs
-from cellkin.tl.mapping import Joint, Labels, as_mapping
-from cellkin.tl.marker_genes import type_markers
+from cellkin.tl.comparison import Joint, Labels, as_comparison
+from cellkin.tl.genes.markers import type_markers
 
 DOT_AREA = 1.5  # at full share, in squares of the font size
 
@@ -29,21 +29,21 @@ def dotplot(
     Each row is a pair, and each species' types show its own gene of it. A dot's area is the share
     of cells that express the gene, and its colour is their mean against the gene's highest.
     """
-    mapping = as_mapping(joint, labels)
-    pairs = gene_pairs(mapping, types=types).head(n_pairs)
+    comparison = as_comparison(joint, labels)
+    pairs = gene_pairs(comparison, types=types).head(n_pairs)
     if pairs.empty:
         raise InputError(f"The types {types} have no gene pairs to plot.")
-    order = {species: type_order(mapping)[species] for species in types}
+    order = {species: type_order(comparison)[species] for species in types}
     n_columns = sum(map(len, order.values())) + 1
     figure, ax = canvas(ax, 3.6 + inches(n_columns), 2.2 + inches(len(pairs)))
     size, start = font_size(n_columns), 0
     ticks: dict[int, str] = {}
     for end, (species, codes) in zip("ab", order.items(), strict=True):
-        genes = pd.Index(mapping.gene_names[keys.GENE][mapping.genes(species)]).get_indexer(
+        genes = pd.Index(comparison.gene_names[keys.GENE][comparison.genes(species)]).get_indexer(
             pairs[f"gene_{end}"]
         )
-        names = mapping.types[species].names[codes]
-        found = (type_markers(mapping, species, name) for name in names)
+        names = comparison.types[species].names[codes]
+        found = (type_markers(comparison, species, name) for name in names)
         mean, share = np.stack([(one.mean[genes], one.share[genes]) for one in found], axis=1)
         x, y = np.meshgrid(start + np.arange(len(codes)), range(len(genes)), indexing="ij")
         level = mean / mean.max(axis=0)

@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 
 from cellkin.pl.arrangement import type_colors, type_order
 from cellkin.pl.style import MAX_LABELLED, canvas, font_size, inches, shortened
-from cellkin.tl.mapping import Joint, Labels, Mapping, as_mapping
-from cellkin.tl.scores import match_matrix, score_matrix
+from cellkin.tl.comparison import Comparison, Joint, Labels, as_comparison
+from cellkin.tl.types.scores import match_matrix, score_matrix
 
 MIN_NODE, NODE_GAP, NODE_WIDTH = 0.35, 0.25, 0.03
 LABEL_ROOM = 0.55
@@ -24,21 +24,21 @@ def heatmap(
     ax: Axes | None = None,
 ) -> Figure:
     """Plot the type scores of two species, by default the first pair, with matches lined up."""
-    mapping = as_mapping(joint, labels)
-    a, b = species or mapping.pairs()[0]
-    mapping.check_aligned(a, b)
-    rows, columns = type_order(mapping)[a], type_order(mapping)[b]
+    comparison = as_comparison(joint, labels)
+    a, b = species or comparison.pairs()[0]
+    comparison.check_aligned(a, b)
+    rows, columns = type_order(comparison)[a], type_order(comparison)[b]
     most = max(len(rows), len(columns))
     figure, ax = canvas(
         ax, 3.2 + inches(most) * len(columns) / most, 2.2 + inches(most) * len(rows) / most
     )
-    scores = score_matrix(mapping, a, b)[np.ix_(rows, columns)]
+    scores = score_matrix(comparison, a, b)[np.ix_(rows, columns)]
     image = ax.imshow(scores, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="none")
-    y, x = np.nonzero(match_matrix(mapping, a, b)[np.ix_(rows, columns)])
+    y, x = np.nonzero(match_matrix(comparison, a, b)[np.ix_(rows, columns)])
     ax.scatter(x, y, s=font_size(most) ** 2 / 4, color="white", edgecolors="black", linewidths=0.5)
     for axis, name, codes, turn in ((ax.yaxis, a, rows, 0), (ax.xaxis, b, columns, 90)):
         shown = np.arange(0, len(codes), -(-len(codes) // MAX_LABELLED))
-        names = [shortened(label) for label in mapping.types[name].names[codes[shown]]]
+        names = [shortened(label) for label in comparison.types[name].names[codes[shown]]]
         axis.set_ticks(shown, names, size=font_size(most), rotation=turn)
         axis.set_label_text(shortened(name))
     figure.colorbar(image, ax=ax, label="score; a dot marks a match", shrink=min(1, 15 / most))
@@ -49,11 +49,15 @@ def sankey(
     joint: Joint, labels: Labels = None, *, min_score: float = 0, ax: Axes | None = None
 ) -> Figure:
     """Plot each species as a column of types, and each match as a band as wide as its score."""
-    mapping = as_mapping(joint, labels)
-    columns, order, colors = _column_order(mapping), type_order(mapping), type_colors(mapping)
+    comparison = as_comparison(joint, labels)
+    columns, order, colors = (
+        _column_order(comparison),
+        type_order(comparison),
+        type_colors(comparison),
+    )
     flows = {}
-    for a, b in mapping.directions():
-        scores = (score_matrix(mapping, a, b) * match_matrix(mapping, a, b))[
+    for a, b in comparison.directions():
+        scores = (score_matrix(comparison, a, b) * match_matrix(comparison, a, b))[
             np.ix_(order[a], order[b])
         ]
         flows[a, b] = scores * (scores >= min_score)
@@ -66,7 +70,7 @@ def sankey(
         heights = np.max([np.full(len(order[name]), MIN_NODE), *widths], axis=0)
         ends = np.cumsum(heights + NODE_GAP)
         tops[name] = ends - heights - ends[-1] / 2
-        names = mapping.types[name].names[order[name]]
+        names = comparison.types[name].names[order[name]]
         ax.bar(
             x,
             heights,
@@ -96,7 +100,7 @@ def sankey(
                 _band(left, right, *one)
                 for one in zip(starts, ends, flow[rows, targets], strict=True)
             ]
-            shades = [colors[a, label] for label in mapping.types[a].names[order[a][rows]]]
+            shades = [colors[a, label] for label in comparison.types[a].names[order[a][rows]]]
             ax.add_collection(
                 PolyCollection(bands, facecolors=shades, alpha=0.55 if right == left + 1 else 0.15)
             )
@@ -108,10 +112,12 @@ def sankey(
     return figure
 
 
-def _column_order(mapping: Mapping) -> list[str]:
+def _column_order(comparison: Comparison) -> list[str]:
     """The species' own order, except that a reference goes in the middle."""
-    partners = {name: sum(a == name for a, _ in mapping.directions()) for name in mapping.species}
-    columns, hub = list(mapping.species), max(partners, key=lambda name: partners[name])
+    partners = {
+        name: sum(a == name for a, _ in comparison.directions()) for name in comparison.species
+    }
+    columns, hub = list(comparison.species), max(partners, key=lambda name: partners[name])
     if partners[hub] > min(partners.values()):
         columns.remove(hub)
         columns.insert(len(columns) // 2, hub)

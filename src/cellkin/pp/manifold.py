@@ -6,12 +6,12 @@ import numpy as np
 from anndata import AnnData
 from scipy.sparse import csr_matrix
 
-from cellkin.core import matrices
-from cellkin.core import sam as core
+from cellkin.core.atlas import sam as core
+from cellkin.core.compute import matrices
+from cellkin.core.compute.threads import use_threads
 from cellkin.core.parameters import PAPER
-from cellkin.core.threads import use_threads
 from cellkin.errors import InputError
-from cellkin.io.atlas import AtlasOptions, read_atlas
+from cellkin.io.atlas.reading import AtlasOptions, read_atlas
 from cellkin.options import Seed, check_count, seed_of
 
 

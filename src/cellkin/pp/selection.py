@@ -8,19 +8,20 @@ from anndata import AnnData
 from scipy import sparse
 
 from cellkin import keys
-from cellkin.core import matrices
-from cellkin.core.expression import gene_ranges
-from cellkin.core.p_values import false_discovery_rates
-from cellkin.core.threads import use_threads
+from cellkin.core.compute import matrices
+from cellkin.core.compute.blocks import gene_ranges
+from cellkin.core.compute.threads import use_threads
+from cellkin.core.stats.p_values import false_discovery_rates
 from cellkin.core.triku import selection
 from cellkin.core.triku.distance import MIN_CELLS, distributions
 from cellkin.core.triku.neighborhoods import Neighborhoods, without_loops
 from cellkin.core.triku.plain_graph import plain_graph
 from cellkin.errors import InputError, unknown
-from cellkin.io import annotations, formats, values
-from cellkin.io.atlas import AtlasOptions, read_atlas
-from cellkin.io.counts import Counts, Expression
-from cellkin.io.rows import by_rows
+from cellkin.io.atlas import formats, values
+from cellkin.io.atlas.counts import Counts, Expression
+from cellkin.io.atlas.reading import AtlasOptions, read_atlas
+from cellkin.io.atlas.rows import by_rows
+from cellkin.io.tables import annotations
 from cellkin.options import Seed, check_count, seed_of
 from cellkin.progress import log, stage
 

@@ -7,13 +7,13 @@ from typing import Any
 import pandas as pd
 
 from cellkin import tl
-from cellkin.homology.gene_sets import GeneSets
+from cellkin.homology.formats.gene_sets import GeneSets
 from cellkin.homology.sources import Fastas, GeneMaps, Homology
-from cellkin.io import output
-from cellkin.io.text import PathLike
+from cellkin.io.store import output
+from cellkin.io.tables.text import PathLike
 from cellkin.progress import stage
 from cellkin.report import figures, page
-from cellkin.tl.mapping import Joint, Labels, as_mapping
+from cellkin.tl.comparison import Joint, Labels, as_comparison
 
 __all__ = ["write"]
 
@@ -50,7 +50,7 @@ def write(
     folder = Path(out).expanduser()
     given = [joint, gene_sets, orthologs, sequences, gene_map]
     output.check_outputs([folder / name for name in FILES], given)
-    mapping = as_mapping(joint, labels)
+    comparison = as_comparison(joint, labels)
     with stage("Tables"):
         # Those that read the user's files come first, so that a fault in one shows at once.
         genes: dict[str, Any] = {
@@ -58,18 +58,18 @@ def write(
             "sequences": sequences,
             "gene_map": gene_map,
         }
-        tables = {name: make(mapping, **genes) for name, make in _GENE_TABLES.items()}
+        tables = {name: make(comparison, **genes) for name, make in _GENE_TABLES.items()}
         if gene_sets is not None:
             tables["enrichment"] = tl.enrichment(
-                mapping, gene_sets, sequences=sequences, gene_map=gene_map
+                comparison, gene_sets, sequences=sequences, gene_map=gene_map
             )
-        tables |= {name: make(mapping) for name, make in _TABLES.items()}
+        tables |= {name: make(comparison) for name, make in _TABLES.items()}
     with stage("Report"), output.staged(folder) as scratch:
         for name, table in tables.items():
             output.write_csv(table, scratch / f"{name}.csv")
-        pictures = figures.save(mapping, tables, scratch / "figures")
+        pictures = figures.save(comparison, tables, scratch / "figures")
         (scratch / "report.html").write_text(
-            page.render(mapping, tables, pictures), encoding="utf-8"
+            page.render(comparison, tables, pictures), encoding="utf-8"
         )
     return tables
 

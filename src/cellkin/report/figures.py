@@ -11,14 +11,14 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from cellkin import keys, pl
-from cellkin.tl.mapping import Mapping
+from cellkin.tl.comparison import Comparison
 
 MAX_HEATMAPS = 10
 MAX_PIXELS = 2400
 MAX_PICTURE_BYTES = 8_000_000  # together; later figures are only saved as files
 
 
-def save(mapping: Mapping, tables: dict[str, pd.DataFrame], folder: Path) -> dict[str, str]:
+def save(comparison: Comparison, tables: dict[str, pd.DataFrame], folder: Path) -> dict[str, str]:
     """Write each figure, and return it as base64 PNG by its name."""
     folder.mkdir()
     pictures, used = {}, 0
@@ -28,7 +28,7 @@ def save(mapping: Mapping, tables: dict[str, pd.DataFrame], folder: Path) -> dic
         warnings.catch_warnings(),
     ):
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        for name, figure in _figures(mapping, tables):
+        for name, figure in _figures(comparison, tables):
             figure.savefig(
                 picture := io.BytesIO(), dpi=min(120, MAX_PIXELS / max(figure.get_size_inches()))
             )
@@ -40,12 +40,14 @@ def save(mapping: Mapping, tables: dict[str, pd.DataFrame], folder: Path) -> dic
     return pictures
 
 
-def _figures(mapping: Mapping, tables: dict[str, pd.DataFrame]) -> Iterator[tuple[str, Figure]]:
-    if keys.UMAP in mapping.joint.obsm:
+def _figures(
+    comparison: Comparison, tables: dict[str, pd.DataFrame]
+) -> Iterator[tuple[str, Figure]]:
+    if keys.UMAP in comparison.joint.obsm:
         for color in ("label", "species", "alignment"):
-            yield f"umap_{color}", pl.umap(mapping, color=color)
-    yield "sankey", pl.sankey(mapping)
+            yield f"umap_{color}", pl.umap(comparison, color=color)
+    yield "sankey", pl.sankey(comparison)
     if "enrichment" in tables:
         yield "enrichment", pl.enrichment(tables["enrichment"])
-    for number, pair in enumerate(mapping.pairs()[:MAX_HEATMAPS], 1):
-        yield f"heatmap_{number}", pl.heatmap(mapping, species=pair)
+    for number, pair in enumerate(comparison.pairs()[:MAX_HEATMAPS], 1):
+        yield f"heatmap_{number}", pl.heatmap(comparison, species=pair)

@@ -7,11 +7,11 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader
 
 from cellkin.pl.arrangement import type_colors
-from cellkin.tl.evidence import MIN_PROBABILITY
-from cellkin.tl.mapping import Mapping
-from cellkin.tl.scores import MATCH, matched_pairs
-from cellkin.tl.significance import has_null
-from cellkin.tl.verdicts import NONE, UNCERTAIN
+from cellkin.tl.comparison import Comparison
+from cellkin.tl.types.evidence import MIN_PROBABILITY
+from cellkin.tl.types.scores import MATCH, matched_pairs
+from cellkin.tl.types.significance import has_null
+from cellkin.tl.types.verdicts import NONE, UNCERTAIN
 
 # Bounds that keep the page small. The tables hold everything.
 MAX_MATCHES, MAX_UNMATCHED = 1500, 1500
@@ -19,9 +19,11 @@ GENES_PER_MATCH, MAX_GENE_ROWS = 50, 20_000
 GENE_FIELDS = ["symbol_a", "symbol_b", "score", "correlation", "bit_score"]
 
 
-def render(mapping: Mapping, tables: dict[str, pd.DataFrame], pictures: dict[str, str]) -> str:
+def render(
+    comparison: Comparison, tables: dict[str, pd.DataFrame], pictures: dict[str, str]
+) -> str:
     """The page. Jinja escapes every value, and the script writes only text nodes."""
-    matches = matched_pairs(mapping).sort_values("score", ascending=False, kind="stable")
+    matches = matched_pairs(comparison).sort_values("score", ascending=False, kind="stable")
     shown = matches.head(MAX_MATCHES)
     per_match = min(GENES_PER_MATCH, MAX_GENE_ROWS // max(len(shown), 1))
     genes = dict(iter(tables["gene_pairs"].groupby(MATCH)))
@@ -33,23 +35,23 @@ def render(mapping: Mapping, tables: dict[str, pd.DataFrame], pictures: dict[str
         loader=PackageLoader("cellkin.report", "."), autoescape=True
     ).get_template("page.html")
     return template.render(
-        species=mapping.species,
+        species=comparison.species,
         matches=shown.assign(n_gene_pairs=[len(one) for one in pairs]).to_dict("records"),
         n_matches=len(matches),
         unmatched=unmatched.head(MAX_UNMATCHED).fillna({"best_match": ""}).to_dict("records"),
         n_unmatched=len(unmatched),
         genes=[_gene_rows(one.head(per_match)) for one in pairs],
-        colors=type_colors(mapping),
+        colors=type_colors(comparison),
         sizes={
             (s, n): size
-            for s, t in mapping.types.items()
+            for s, t in comparison.types.items()
             for n, size in zip(t.names, t.sizes, strict=True)
         },
-        coverage=[_coverage(mapping, *direction) for direction in mapping.directions()],
+        coverage=[_coverage(comparison, *direction) for direction in comparison.directions()],
         pictures=pictures,
-        run=mapping.run,
-        labels=mapping.columns,
-        has_null=has_null(mapping),
+        run=comparison.run,
+        labels=comparison.columns,
+        has_null=has_null(comparison),
         min_probability=MIN_PROBABILITY,
         n_uncertain=int((unmatched["verdict"] == UNCERTAIN).sum()),
         why_empty=[t.attrs["why_empty"] for t in tables.values() if "why_empty" in t.attrs],
@@ -64,13 +66,13 @@ def _gene_rows(pairs: pd.DataFrame) -> list[list[str]]:
     ]
 
 
-def _coverage(mapping: Mapping, species: str, other: str) -> dict[str, Any]:
-    alignment = mapping.alignment(species, other)
+def _coverage(comparison: Comparison, species: str, other: str) -> dict[str, Any]:
+    alignment = comparison.alignment(species, other)
     return {
         "species": species,
         "other": other,
         "cells": len(alignment),
-        "genes": len(mapping.genes(species)),
-        "linked": mapping.homologs(species, other)["a"].nunique(),
+        "genes": len(comparison.genes(species)),
+        "linked": comparison.homologs(species, other)["a"].nunique(),
         "alignment": np.mean(alignment),
     }

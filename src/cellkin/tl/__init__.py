@@ -1,16 +1,16 @@
 """Align atlases, and analyse the result."""
 
-from cellkin.tl.chains import families, gene_triangles, type_triangles
-from cellkin.tl.divergence import divergent_genes, markers_without_homologs
-from cellkin.tl.gene_sets import enrichment
-from cellkin.tl.marker_genes import markers
-from cellkin.tl.matched_genes import gene_pairs
-from cellkin.tl.one_gene import homologs, transfer_expression
-from cellkin.tl.paralogs import paralog_substitutions
-from cellkin.tl.run.align import align
-from cellkin.tl.scores import type_scores
-from cellkin.tl.transfer import transfer_labels
-from cellkin.tl.verdicts import matches
+from cellkin.tl.alignment import align
+from cellkin.tl.genes.divergence import divergent_genes, markers_without_homologs
+from cellkin.tl.genes.enrichment import enrichment
+from cellkin.tl.genes.markers import markers
+from cellkin.tl.genes.one_gene import homologs, transfer_expression
+from cellkin.tl.genes.pairs import gene_pairs
+from cellkin.tl.genes.paralogs import paralog_substitutions
+from cellkin.tl.types.chains import families, gene_triangles, type_triangles
+from cellkin.tl.types.scores import type_scores
+from cellkin.tl.types.transfer import transfer_labels
+from cellkin.tl.types.verdicts import matches
 
 __all__ = [
     "align",

@@ -5,16 +5,16 @@ import pandas as pd
 
 from cellkin import keys
 from cellkin.progress import log
-from cellkin.tl.mapping import Mapping
+from cellkin.tl.comparison import Comparison
 
 
 def gene_columns(
-    mapping: Mapping, species: str, genes: np.ndarray, names: tuple[str, str]
+    comparison: Comparison, species: str, genes: np.ndarray, names: tuple[str, str]
 ) -> dict[str, np.ndarray]:
     """The ids and symbols of some of a species' genes, under these two column names."""
-    rows = mapping.genes(species)[genes]
+    rows = comparison.genes(species)[genes]
     return {
-        name: mapping.gene_names[key][rows]
+        name: comparison.gene_names[key][rows]
         for name, key in zip(names, (keys.GENE, keys.SYMBOL), strict=True)
     }
 

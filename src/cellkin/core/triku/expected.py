@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import scipy.fft
 
-from cellkin.core.matrices import Array
-from cellkin.core.threads import kernel, ranges, simd_kernel
+from cellkin.core.compute.matrices import Array
+from cellkin.core.compute.threads import kernel, ranges, simd_kernel
 from cellkin.core.triku.levels import Levels
 from cellkin.core.triku.neighborhoods import Neighborhoods
 

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from cellkin.core.matrices import Array, Parts, lower_bound
-from cellkin.core.threads import kernel, simd_kernel
-from cellkin.core.vectors import prefetch
+from cellkin.core.compute.matrices import Array, Parts, lower_bound
+from cellkin.core.compute.simd import prefetch
+from cellkin.core.compute.threads import kernel, simd_kernel
 
 AHEAD = 4  # rows lie far apart in memory, so each is asked for this early
 MAX_LEVELS, MAX_SUM = 4096, 100_000  # whole counts are exact within both

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from cellkin.core import matrices
-from cellkin.core.matrices import Array
-from cellkin.core.threads import kernel
+from cellkin.core.compute import matrices
+from cellkin.core.compute.matrices import Array
+from cellkin.core.compute.threads import kernel
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from cellkin.core.matrices import Array
-from cellkin.core.threads import kernel
+from cellkin.core.compute.matrices import Array
+from cellkin.core.compute.simd import BYTES, aligned, load, plus, store, widen
+from cellkin.core.compute.threads import kernel
 from cellkin.core.triku.levels import Levels
 from cellkin.core.triku.neighborhoods import Neighborhoods
-from cellkin.core.vectors import BYTES, aligned, load, plus, store, widen
 
 
 def tallies(genes: Levels, graph: Neighborhoods, lengths: Array) -> tuple[Array, Array]:

@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from cellkin.core.expression import Rows, project, take
-from cellkin.core.matrices import Array
-from cellkin.core.neighbors import own_neighbors
-from cellkin.core.pca import principal_components
+from cellkin.core.compute.blocks import Rows, multiply_blocks, take
+from cellkin.core.compute.matrices import Array
+from cellkin.core.compute.neighbors import own_neighbors
+from cellkin.core.compute.pca import principal_components
 
 PCS, PCA_STEPS = 30, 4
 CELLS_FOR_PCA = 20_000
@@ -18,7 +18,7 @@ def plain_graph(expression: Rows, batches: Array, rng: np.random.Generator) -> c
     n_cells = expression.shape[0]
     sample = take(expression, np.sort(rng.permutation(n_cells)[:CELLS_FOR_PCA]))
     loadings = principal_components(sample.tocsc(), PCS, rng, steps=PCA_STEPS).loadings
-    coordinates = project(expression, loadings)
+    coordinates = multiply_blocks(expression, loadings)
     sources, targets = [], []
     for batch in np.unique(batches):
         cells = np.flatnonzero(batches == batch)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from cellkin.core.matrices import Array
-from cellkin.core.p_values import share_reaching
+from cellkin.core.compute.matrices import Array
+from cellkin.core.stats.p_values import share_reaching
 from cellkin.core.triku.distance import MIN_CELLS, distances
 from cellkin.core.triku.neighborhoods import Neighborhoods
 

@@ -1,0 +1,1 @@
+"""Threads, sparse products, PCA, neighbours, clusters and UMAP. Nothing here knows of species."""

@@ -1,0 +1,56 @@
+"""Expression as blocks of rows, so that no step needs a whole atlas in memory."""
+
+from collections.abc import Iterator
+from typing import Protocol, TypeAlias
+
+import numpy as np
+from scipy.sparse import csr_array, vstack
+
+from cellkin.core.compute.matrices import Array, multiply, with_values
+
+Block: TypeAlias = tuple[slice, csr_array]
+
+VALUES_PER_PASS = 150_000_000
+
+
+class Rows(Protocol):
+    """Cells by genes, readable any number of times as float32 blocks in order."""
+
+    @property
+    def shape(self) -> tuple[int, int]: ...
+
+    def blocks(self) -> Iterator[Block]: ...
+
+
+def take(source: Rows, rows: Array) -> csr_array:
+    """Gather the rows with these ascending numbers into memory."""
+    pieces = []
+    for span, block in source.blocks():
+        inside = rows[slice(*np.searchsorted(rows, [span.start, span.stop]))] - span.start
+        pieces.append(block if len(inside) == block.shape[0] else block[inside])
+    return pieces[0] if len(pieces) == 1 else vstack(pieces, format="csr")
+
+
+def multiply_blocks(source: Rows, matrix: Array, above: float = 0) -> Array:
+    """Every cell's values `above` a floor, times a dense matrix with a row for each gene."""
+    product = np.empty((source.shape[0], matrix.shape[1]), np.float32)
+    for span, block in source.blocks():
+        product[span] = multiply(with_values(block, block.data * (block.data > above)), matrix)
+    return product
+
+
+def gene_ranges(source: Rows) -> Iterator[csr_array]:
+    """All cells, for as many consecutive genes at a time as fit in bounded memory."""
+    sizes = np.zeros(source.shape[1], np.int64)
+    held: list[csr_array] = []
+    for _, block in source.blocks():
+        sizes += np.bincount(block.indices, minlength=len(sizes))
+        held = [*held, block] if sizes.sum() <= VALUES_PER_PASS else []
+    if held:
+        whole, held = vstack(held, format="csr"), []
+        yield whole
+        return
+    passes = np.cumsum(sizes) // VALUES_PER_PASS
+    for number in np.unique(passes):
+        genes = slice(*np.searchsorted(passes, [number, number + 1]).tolist())
+        yield vstack([block[:, genes] for _, block in source.blocks()], format="csr")

@@ -1,0 +1,1 @@
+"""Markers, the evidence for verdicts, and p-values."""

@@ -1,1 +1,0 @@
-"""The built-in protein search. docs/homology.md describes its steps."""

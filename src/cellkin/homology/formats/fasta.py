@@ -1,0 +1,111 @@
+"""Proteomes and transcriptomes, read and checked."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+
+import numpy as np
+import pandas as pd
+
+from cellkin.errors import InputError
+from cellkin.homology.formats.links import NameTable
+from cellkin.homology.ids.headers import header_fields
+from cellkin.homology.search.reading_frames import open_frames
+from cellkin.io.tables import text
+
+MAX_RECORD = 500_000  # titin's transcript, the longest known, has 110,000 bases
+MAX_LETTERS = 3_000_000_000
+SCAFFOLD = 50_000
+
+_IGNORED = str.maketrans("", "", "-.0123456789\t")  # gaps, and GenBank's numbering
+_NOT_A_LETTER = re.compile(r"[^A-Z*]")
+
+
+@dataclass(frozen=True)
+class Sequences:
+    """The records of one file that hold a sequence."""
+
+    source: str
+    names: pd.DataFrame
+    sequences: list[str]
+    nucleotide: bool
+
+    @cached_property
+    def side(self) -> NameTable:
+        return NameTable("", self.names, self.source)
+
+    @cached_property
+    def residues(self) -> np.ndarray:
+        """Each record's length in amino acids."""
+        return np.fromiter(map(len, self.sequences), float) / (3 if self.nucleotide else 1)
+
+    @cached_property
+    def proteins(self) -> tuple[list[str], np.ndarray]:
+        """The proteins that the records are or may code for, and the record of each."""
+        if self.nucleotide:
+            return open_frames(self.sequences)
+        return self.sequences, np.arange(len(self.sequences))
+
+    @cached_property
+    def checksum(self) -> str:
+        digest = hashlib.sha256()
+        for name, sequence in zip(self.names["id"], self.sequences, strict=True):
+            digest.update(f">{name}\n{sequence}\n".encode())
+        return digest.hexdigest()
+
+
+def read_fasta(path: text.PathLike) -> Sequences:
+    """Read proteins or transcripts, and tell which they are."""
+    from Bio.SeqIO.FastaIO import SimpleFastaParser  # slow to import
+
+    headers: list[str] = []
+    sequences = []
+    with text.open_text(path) as handle:
+        for header, raw in SimpleFastaParser(_checked_lines(handle, path)):
+            sequence = raw.upper().translate(_IGNORED).rstrip("*")
+            if odd := _NOT_A_LETTER.search(sequence):
+                raise InputError(f"{path} has {odd[0]!r} in the sequence of {header[:60]!r}.")
+            if sequence and not header.strip():
+                raise InputError(
+                    f"{path} has a sequence without a name, after {len(headers)} others."
+                )
+            if sequence:
+                headers.append(header)
+                sequences.append(sequence)
+    if not sequences:
+        raise InputError(f"{path} is empty: it holds no sequences.")
+    spread = "".join(sequence[:1000] for sequence in sequences[:: 1 + len(sequences) // 1000])
+    nucleotide = sum(map(spread.count, "ACGTUN")) > 0.9 * len(spread)
+    lengths = np.fromiter(map(len, sequences), int)
+    if nucleotide and 2 * lengths[lengths > SCAFFOLD].sum() > lengths.sum():
+        raise _genome(path, f"most of its bases are in records of over {SCAFFOLD:,}")
+    return Sequences(str(path), header_fields(headers), sequences, nucleotide)
+
+
+def _checked_lines(handle: text.Text, path: text.PathLike) -> Iterator[str]:
+    """The lines from the first header on. A genome is refused within its first record."""
+    lines = (line.lstrip() for line in iter(lambda: handle.readline(MAX_RECORD + 2), ""))
+    lines = (line for line in lines if line and line[0] not in ";#")
+    if (first := next(lines, None)) is None:
+        return
+    if not first.startswith(">"):
+        raise InputError(f"{path} is not FASTA: it starts with {first[:40]!r}, not with '>'.")
+    record = total = 0
+    for line in chain([first], lines):
+        record = len(line) if line[0] == ">" else record + len(line)
+        total += len(line)
+        if record > MAX_RECORD:
+            raise _genome(path, f"a record has over {MAX_RECORD:,} letters")
+        if total > MAX_LETTERS:
+            raise _genome(path, f"it has over {MAX_LETTERS:,} letters")
+        yield line
+
+
+def _genome(path: text.PathLike, sign: str) -> InputError:
+    return InputError(
+        f"{path} looks like a genome: {sign}. Give the species' proteins or transcripts, such as "
+        "Ensembl's pep.all or cdna.all file, or NCBI's protein.faa."
+    )

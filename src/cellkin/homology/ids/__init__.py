@@ -1,0 +1,1 @@
+"""From names to an atlas's genes. Start at catalog.py."""

@@ -1,0 +1,96 @@
+"""An atlas's values as blocks of rows: first as clean counts, and then log-normalised."""
+
+import hashlib
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from cellkin.core.atlas.normalize import log_normalize
+from cellkin.core.compute import matrices
+from cellkin.core.compute.blocks import Block
+from cellkin.core.compute.threads import ranges
+from cellkin.errors import InputError
+from cellkin.io.atlas import values
+from cellkin.io.atlas.rows import read_rows
+
+MIN_CELLS = 10
+CELLS_PER_BLOCK = 2048
+MAX_DENSE_BLOCK = 50_000_000  # values
+MAX_CACHED = 30_000_000  # stored values: an atlas up to this size is read only once
+
+
+class Counts:
+    """The chosen cells' counts as blocks of rows, with logs undone and repeated genes summed."""
+
+    def __init__(
+        self, choice: values.Choice, keep: np.ndarray, genes: np.ndarray, who: str
+    ) -> None:
+        self.choice, self.keep, self.genes, self.who = choice, keep, genes, who
+        self.shape = int(keep.sum()), int(genes.max()) + 1
+        self.step = CELLS_PER_BLOCK
+        if not hasattr(choice.slot.matrix, "format"):  # a dense matrix
+            self.step = max(1, min(self.step, MAX_DENSE_BLOCK // len(genes)))
+
+    def blocks(self) -> Iterator[Block]:
+        done = 0
+        for span in ranges(len(self.keep), self.step):
+            if (keep := self.keep[span]).any():
+                block = self._clean(span, keep)
+                yield slice(done, done := done + block.shape[0]), block
+
+    def _clean(self, span: slice, keep: np.ndarray) -> csr_array:
+        block = read_rows(self.choice.slot.matrix, span)
+        if not keep.all():
+            block = block[keep]
+        if problem := values.fault(block.data):
+            raise InputError(
+                f"{self.who} has {problem.value} in {self.choice.name}, among cells {span.start + 1} "
+                f"to {span.stop}. Give the raw counts, or name their slot with --layer."
+            )
+        block = values.as_counts(block, self.choice)
+        if self.shape[1] < len(self.genes):
+            merged = block.data, self.genes[block.indices].astype(np.int32), block.indptr
+            block = csr_array(merged, shape=(block.shape[0], self.shape[1]))
+            block.sum_duplicates()
+        return block
+
+
+class Expression:
+    """Log-normalised blocks of rows. Making it reads the counts once, which checks every value."""
+
+    def __init__(self, counts: Counts) -> None:
+        self.counts, self.shape = counts, counts.shape
+        self.depths = np.zeros(self.shape[0])
+        self.gene_totals = np.zeros(self.shape[1])
+        self.row_sizes = np.zeros(self.shape[0], np.int64)
+        held: list[Block] = []
+        n_values = 0
+        digests = hashlib.sha256(), hashlib.sha256()  # apart, so that block size does not matter
+        for span, block in counts.blocks():
+            self.depths[span] = matrices.reduce_rows(np.add, block, np.float64)
+            self.gene_totals += np.ones(block.shape[0], np.float32) @ block
+            self.row_sizes[span] = np.diff(block.indptr)
+            for digest, part in zip(digests, matrices.parts(block)[1:], strict=True):
+                digest.update(part.data)
+            n_values += block.nnz
+            held = [*held, (span, block)] if n_values <= MAX_CACHED else []
+        parts = (digests[0].digest(), digests[1].digest(), self.row_sizes.tobytes())
+        self.checksum = hashlib.sha256(b"".join(parts)).hexdigest()
+        self.filled = np.flatnonzero(self.depths)
+        if len(self.filled) < MIN_CELLS:
+            raise InputError(
+                f"{counts.who} has {len(self.filled)} cells with any counts; at least {MIN_CELLS} "
+                "are needed."
+            )
+        self.total = float(np.median(self.depths[self.filled]))
+        self._held = [(span, log_normalize(block, self.total)) for span, block in held]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_held": []}  # a worker reads the atlas itself
+
+    def blocks(self) -> Iterator[Block]:
+        yield from self._held or (
+            (span, log_normalize(block, self.total)) for span, block in self.counts.blocks()
+        )

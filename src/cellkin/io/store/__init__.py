@@ -1,0 +1,1 @@
+"""What cellkin writes: results and caches, whole or not at all."""

@@ -1,0 +1,1 @@
+"""A run: its inputs, tasks, cache and assembly. Start at run.py. The science is in core."""

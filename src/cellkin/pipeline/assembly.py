@@ -1,0 +1,243 @@
+"""Putting the aligned pairs together as one AnnData. docs/result.md lists its slots."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from functools import cached_property
+
+import anndata as ad
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array, csr_matrix, hstack, vstack
+
+from cellkin import __version__, keys
+from cellkin.core.atlas.placement import Placement
+from cellkin.core.atlas.prepare import PreparedAtlas
+from cellkin.core.compute import matrices, umap
+from cellkin.core.joint import stitching
+from cellkin.core.pair.loop import Aligned
+from cellkin.core.parameters import Parameters
+from cellkin.core.stats import null
+from cellkin.homology.sources import Pair
+from cellkin.io.store.result import stored_name
+from cellkin.pipeline import annotation
+from cellkin.pipeline.inputs import Species
+
+MIN_DISTANCE = 1e-6  # a stored 0 would read as no edge
+UMAP_JITTER = 0.05
+
+
+@dataclass(frozen=True)
+class Assembly:
+    """All that a run has worked out. Its mappings by species are in the user's order."""
+
+    species: Mapping[str, Species]
+    prepared: Mapping[str, PreparedAtlas]
+    placed: Mapping[str, Placement]
+    homology: Mapping[Pair, csr_array]
+    aligned: Mapping[Pair, Aligned]
+    parameters: Parameters
+
+    def result(self) -> ad.AnnData:
+        """Everything but `X`, the UMAP and the null."""
+        k, placed = self.parameters.k, self.placed
+        edges = {
+            (a, b): placed[a].edges(own, placed[b], k) for (a, b), own in self._sample_edges.items()
+        }
+        by_species = self._spread({name: self._alignment(name, edges) for name in placed})
+        partners = [sum(a == name for a, _ in edges) for name in placed]
+        alignment = by_species.sum(axis=1) / np.repeat(partners, np.diff(self._starts))
+        clusters = {name: placed[name].labels(one.clusters) for name, one in self.prepared.items()}
+        obs = annotation.cell_table(self.species, alignment, self._spread(clusters, fill=-1))
+
+        genes = self._between_genes(self.homology)
+        weights = np.concatenate([one.weights for one in self.prepared.values()])
+        joint = ad.AnnData(obs=obs, var=annotation.gene_table(self.species, weights, genes))
+        joint.varp[keys.HOMOLOGY] = genes
+        joint.varp[keys.CORRELATION] = self._between_genes(
+            {
+                pair: matrices.with_values(self.homology[pair], one.correlation)
+                for pair, one in self.aligned.items()
+            }
+        )
+
+        neighbors = {name: one.neighbors for name, one in placed.items()}
+        joint.obsp[keys.GRAPH] = graph = self._spread_graph(_stitch(neighbors, edges, k))
+        distances = np.maximum(1 - graph.data, MIN_DISTANCE), graph.indices, graph.indptr
+        joint.obsp[keys.DISTANCES] = csr_matrix(distances, graph.shape, copy=True)
+        own = {
+            (name, name): matrices.graph_of(cells[:, 1:], 1.0, len(cells))
+            for name, cells in neighbors.items()
+        }
+        joint.obsp[keys.WITHIN] = self._spread_graph(_from_blocks(own, _sizes(neighbors)))
+        joint.obsm[keys.ALIGNMENT] = by_species
+        joint.obsm[keys.JOINT] = self._for_all_cells(self._joint_coordinates())
+        joint.uns["neighbors"] = {
+            "connectivities_key": keys.GRAPH,
+            "distances_key": keys.DISTANCES,
+            "params": {
+                "n_neighbors": k,
+                "method": "umap",
+                "use_rep": keys.JOINT,
+                "metric": "cosine",
+            },
+        }
+        joint.uns["log1p"] = {"base": 2}
+        joint.uns[keys.RUN] = self._record()
+        return joint
+
+    def add_null(self, joint: ad.AnnData, seed: int) -> None:
+        """Store what p-values need, free of labels."""
+        prepared = self.prepared
+        joint.obsm[keys.PROFILE] = self._for_all_cells(
+            {name: null.profiles(one) for name, one in prepared.items()}
+        )
+        bridges = [
+            null.bridges(prepared[a], prepared[b], graph, seed)
+            for (a, b), graph in self.homology.items()
+        ]
+        joint.uns[keys.RUN][keys.NULL] = {
+            "species_a": np.array([a for a, _ in self.homology], object),
+            "species_b": np.array([b for _, b in self.homology], object),
+            "bridges": np.array(bridges),
+        }
+
+    def add_umap(self, joint: ad.AnnData, seed: int) -> None:
+        """Lay the samples out, and put every other cell beside its nearest sampled one."""
+        rng = np.random.default_rng(seed)
+        neighbors = {name: one.neighbors for name, one in self.prepared.items()}
+        positions = umap.umap(_stitch(neighbors, self._sample_edges, self.parameters.k), rng)
+        parts = np.split(positions, np.cumsum(list(_sizes(neighbors).values()))[:-1])
+        spots = {}
+        for (name, placement), own in zip(self.placed.items(), parts, strict=True):
+            jitter = rng.normal(0, UMAP_JITTER, (len(placement.cells), 2)).astype(np.float32)
+            spots[name] = placement.labels(own) + jitter
+            spots[name][placement.sampled] = own
+        joint.obsm[keys.UMAP] = self._spread(spots, fill=positions.min() - 1)
+
+    @cached_property
+    def _sample_edges(self) -> dict[Pair, csr_array]:
+        forward = {pair: one.edges[0] for pair, one in self.aligned.items()}
+        return forward | {(b, a): one.edges[1] for (a, b), one in self.aligned.items()}
+
+    @cached_property
+    def _starts(self) -> np.ndarray:
+        return np.cumsum([0, *(len(one.atlas.obs) for one in self.species.values())])
+
+    @cached_property
+    def _rows(self) -> dict[str, np.ndarray]:
+        """Where each species' cells with any counts are in the result."""
+        return {
+            name: one.cells + start
+            for (name, one), start in zip(self.placed.items(), self._starts, strict=False)
+        }
+
+    def _spread(self, values: Mapping[str, np.ndarray], fill: float = 0) -> np.ndarray:
+        """One array for the result, in which empty cells keep a row too."""
+        first = next(iter(values.values()))
+        whole = np.full((self._starts[-1], *first.shape[1:]), fill, first.dtype)
+        for name, own in values.items():
+            whole[self._rows[name]] = own
+        return whole
+
+    def _for_all_cells(self, of_samples: Mapping[str, np.ndarray]) -> np.ndarray:
+        return self._spread(
+            {name: self.placed[name].values(own) for name, own in of_samples.items()}
+        )
+
+    def _spread_graph(self, graph: csr_array) -> csr_matrix:
+        rows, size = np.concatenate(list(self._rows.values())).astype(np.int32), self._starts[-1]
+        counts = np.zeros(size + 1, np.int64)
+        counts[rows + 1] = np.diff(graph.indptr)
+        spread = csr_matrix((graph.data, rows[graph.indices], counts.cumsum()), (size, size))
+        spread.sort_indices()
+        return spread
+
+    def _alignment(self, name: str, edges: Mapping[Pair, csr_array]) -> np.ndarray:
+        found = np.zeros((len(self.placed[name].cells), len(self.placed)), np.float32)
+        for column, other in enumerate(self.placed):
+            if (name, other) in edges:
+                found[:, column] = stitching.cell_alignment(edges[name, other], self.parameters.k)
+        return found
+
+    def _between_genes(self, graphs: Mapping[Pair, csr_array]) -> csr_matrix:
+        back = {(b, a): graph.T.tocsr() for (a, b), graph in graphs.items()}
+        sizes = {name: len(one.atlas.var) for name, one in self.species.items()}
+        return csr_matrix(_from_blocks({**graphs, **back}, sizes)).sorted_indices()
+
+    def _joint_coordinates(self) -> dict[str, np.ndarray]:
+        """A block of PCs per species. A cell's own block is its mean over the pairs that it is in."""
+        prepared = self.prepared
+        versions: dict[Pair, list[np.ndarray]] = {}
+        for (a, b), pair in self.aligned.items():
+            for name, coordinates in zip((a, b), pair.coordinates, strict=True):
+                first, second = np.hsplit(coordinates, [prepared[a].loadings.shape[1]])
+                versions.setdefault((name, a), []).append(first)
+                versions.setdefault((name, b), []).append(second)
+
+        def block(name: str, space: str) -> np.ndarray:
+            shape = len(prepared[name].cells), prepared[space].loadings.shape[1]
+            return np.mean(versions.get((name, space)) or [np.zeros(shape, np.float32)], axis=0)
+
+        return {name: np.hstack([block(name, space) for space in prepared]) for name in prepared}
+
+    def _record(self) -> dict[str, object]:
+        """How the result was made. Species are values here, as h5ad cannot take any text as a key."""
+        names, species = list(self.species), self.species.values()
+        history = [
+            (*sorted(pair, key=names.index), number, value)
+            for pair, one in self.aligned.items()
+            for number, value in enumerate(one.history, 1)
+        ]
+        rounds = pd.DataFrame(history, columns=["species_a", "species_b", "iteration", "alignment"])
+        borrowed = [
+            (pair[side], pair[1 - side], one.borrowed[side])
+            for pair, one in self.aligned.items()
+            for side in (0, 1)
+        ]
+        baselines = pd.DataFrame(borrowed, columns=["species", "other_species", "borrowed"])
+        labels = [stored_name(one.labels) if one.labels else keys.CLUSTER for one in species]
+        return {
+            "format_version": keys.FORMAT_VERSION,
+            "version": __version__,
+            "parameters": asdict(self.parameters),
+            "species": np.array(names, object),
+            "labels": np.array(labels, object),
+            "batches": np.array(
+                [stored_name(one.batch) if one.batch else "" for one in species], object
+            ),
+            "checksums": np.array([one.atlas.expression.checksum for one in species], object),
+            "pooling": np.array([self.prepared[name].landmarks.pooling_strength for name in names]),
+            "alignment": _columns(rounds),
+            "baselines": _columns(baselines),
+        }
+
+
+def _columns(table: pd.DataFrame) -> dict[str, np.ndarray]:
+    """A table as plain arrays, which R's readers take."""
+    return {
+        name: column.to_numpy(object if "species" in name else None)
+        for name, column in table.items()
+    }
+
+
+def _sizes(neighbors: Mapping[str, np.ndarray]) -> dict[str, int]:
+    return {name: len(cells) for name, cells in neighbors.items()}
+
+
+def _stitch(
+    neighbors: Mapping[str, np.ndarray], edges: Mapping[Pair, csr_array], k: int
+) -> csr_array:
+    blocks = dict(edges)
+    for name, own in neighbors.items():
+        partners = [(out, edges[b, a]) for (a, b), out in edges.items() if a == name]
+        blocks[name, name] = stitching.within_edges(own, partners, k)
+    return _from_blocks(blocks, _sizes(neighbors))
+
+
+def _from_blocks(blocks: Mapping[Pair, csr_array], sizes: Mapping[str, int]) -> csr_array:
+    def block(a: str, b: str) -> csr_array:
+        return (
+            blocks[a, b] if (a, b) in blocks else csr_array((sizes[a], sizes[b]), dtype=np.float32)
+        )
+
+    return vstack([hstack([block(a, b) for b in sizes], format="csr") for a in sizes], format="csr")

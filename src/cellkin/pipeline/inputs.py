@@ -1,0 +1,150 @@
+"""The atlases and gene graphs of a run, read and checked before the slow work."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+from cellkin.core.atlas.prepare import Hints
+from cellkin.core.compute.threads import map_threads
+from cellkin.core.pair import gene_graph
+from cellkin.errors import InputError
+from cellkin.homology.sources import HomologyInputs, Pair
+from cellkin.io.atlas.formats import Source
+from cellkin.io.atlas.reading import Atlas, AtlasOptions, read_atlas
+from cellkin.io.tables import annotations
+from cellkin.options import per_species
+from cellkin.progress import log
+
+MIN_LINKED_GENES = 10
+FEW_GENES = 3000
+
+
+@dataclass(frozen=True)
+class Species:
+    """One atlas, and the columns that the user named for it."""
+
+    name: str
+    atlas: Atlas
+    labels: str | None
+    batch: str | None
+    hints: Hints
+
+
+def open_species(
+    atlases: Mapping[str, Source], homologs: HomologyInputs, pairs: list[Pair], **options: Any
+) -> dict[str, Species]:
+    """Open every atlas. Each option is one value for all species, or a mapping by species."""
+    spelt = {key: per_species(value, list(atlases), key) for key, value in options.items()}
+
+    def read(name: str) -> Species:
+        own = {key: values[name] for key, values in spelt.items()}
+        labels, groups, subset = own.pop("labels"), own.pop("neighborhoods"), own.pop("subset")
+        batch, embedding = own.pop("batch"), own.pop("embedding")
+        filters = [subset] if isinstance(subset, str) else list(subset or ())
+        who = f"the {name!r} atlas"
+        atlas = read_atlas(
+            atlases[name], who, AtlasOptions(subset=filters, **own), homologs.count_known
+        )
+        if len(atlas.var) <= FEW_GENES:
+            log.warning(
+                "%s has only %d genes. If they were preselected, all genes would map better.",
+                who,
+                len(atlas.var),
+            )
+        hints = Hints(
+            None if groups is None else annotations.group_codes(atlas.obs, groups, who),
+            None if batch is None else annotations.group_codes(atlas.obs, batch, who),
+            None if embedding is None else atlas.embedding(embedding),
+        )
+        return Species(name, atlas, labels, batch, hints)
+
+    species = dict(zip(atlases, map_threads(read, atlases), strict=True))
+    _check_labels(species, pairs)
+    return species
+
+
+def _check_labels(species: Mapping[str, Species], pairs: list[Pair]) -> None:
+    """A column must be in some atlas that it is named for. The others are then unannotated."""
+    n_types = dict.fromkeys(species, 0)
+    for one in species.values():
+        if one.labels is None:
+            continue
+        sharing = [other for other in species.values() if other.labels == one.labels]
+        if one.labels in one.atlas.obs or not any(
+            one.labels in other.atlas.obs for other in sharing
+        ):
+            labels = annotations.label_column(one.atlas.obs, one.labels, one.atlas.who)
+            n_types[one.name] = len(labels.categories)
+        else:
+            log.warning(
+                "%s has no column %r, so its clusters serve as types", one.atlas.who, one.labels
+            )
+    for a, b in pairs:
+        annotations.check_type_pairs(n_types[a], n_types[b])
+
+
+def pairs_among(names: list[str], reference: str | None) -> list[Pair]:
+    return [pair for pair in combinations(names, 2) if reference in (None, *pair)]
+
+
+def gene_graphs(
+    homologs: HomologyInputs,
+    species: Mapping[str, Species],
+    reference: str | None,
+    engine: str,
+    cache: Path | None,
+) -> dict[Pair, csr_array]:
+    """Each pair's homology between the genes of its atlases, less the weak edges."""
+    catalogs = {
+        name: homologs.catalog(name, one.atlas.gene_names(), one.atlas.expression.gene_totals)
+        for name, one in species.items()
+    }
+
+    def graph(a: str, b: str) -> csr_array:
+        return _graph(
+            homologs.resolve((catalogs[a], catalogs[b]), catalogs), species[a], species[b]
+        )
+
+    # Pairs are ordered by content, so that neither names nor order change any rounding.
+    pairs = pairs_among(
+        sorted(species, key=lambda name: species[name].atlas.expression.checksum), reference
+    )
+    to_search = homologs.unserved(pairs)
+    homologs.check_sequences(catalogs)
+    # Tables come first, so that a fault in one shows before any search starts.
+    graphs = {pair: graph(*pair) for pair in pairs if pair not in to_search}
+    if to_search:
+        order = list(species)
+        as_given = [(a, b) if order.index(a) < order.index(b) else (b, a) for a, b in to_search]
+        homologs.search(as_given, engine, cache and cache / "homology")
+    return {pair: graphs[pair] if pair in graphs else graph(*pair) for pair in pairs}
+
+
+def _graph(table: pd.DataFrame, a: Species, b: Species) -> csr_array:
+    weights = table["bit_score"].fillna(1).to_numpy(np.float32)
+    ends = table["a"].to_numpy(np.int32), table["b"].to_numpy(np.int32)
+    graph = csr_array((weights, ends), shape=(len(a.atlas.var), len(b.atlas.var)))
+    graph.eliminate_zeros()
+    graph = gene_graph.drop_weak_edges(graph)
+    expressed = gene_graph.between(graph, *(s.atlas.expression.gene_totals > 0 for s in (a, b)))
+    linked = int(np.count_nonzero(np.diff(expressed.indptr))), len(np.unique(expressed.indices))
+    if min(linked) < MIN_LINKED_GENES:
+        raise InputError(
+            f"Only {linked[0]} expressed {a.name!r} genes and {linked[1]} {b.name!r} genes have a "
+            f"homolog in the other atlas; at least {MIN_LINKED_GENES} are needed. Give the homology "
+            "of all genes, or translate its ids with --gene-map."
+        )
+    log.info(
+        "%s and %s: %d gene pairs link %d and %d expressed genes",
+        a.name,
+        b.name,
+        graph.nnz,
+        *linked,
+    )
+    return graph

@@ -1,0 +1,197 @@
+"""The main job: from atlases and homology to one stitched graph."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import anndata as ad
+import pandas as pd
+
+from cellkin import keys
+from cellkin.core.compute.scheduler import use_scheduler
+from cellkin.core.compute.threads import map_threads
+from cellkin.errors import unknown
+from cellkin.homology.formats.files import DEFAULT_EVALUE, ReadOptions
+from cellkin.homology.search.engines import check_engine
+from cellkin.homology.sources import Fastas, GeneMaps, Homology, HomologyInputs
+from cellkin.io.atlas.formats import Source
+from cellkin.io.store import output, result
+from cellkin.io.store.cache import Cache
+from cellkin.io.tables.text import PathLike
+from cellkin.options import PerSpecies, Seed, check_count, check_species, parameters_of, seed_of
+from cellkin.pipeline import inputs
+from cellkin.pipeline.assembly import Assembly
+from cellkin.pipeline.memory import check_memory
+from cellkin.pipeline.tasks import Tasks
+from cellkin.progress import stage
+
+
+def align(
+    atlases: Mapping[str, Source],
+    homology: Homology = None,
+    *,
+    sequences: Fastas | None = None,
+    engine: str = "builtin",
+    evalue: float = DEFAULT_EVALUE,
+    gene_map: GeneMaps | None = None,
+    eggnog_level: str | None = None,
+    weight_column: str | None = None,
+    labels: PerSpecies[str] = None,
+    batch: PerSpecies[str] = None,
+    embedding: PerSpecies[str] = None,
+    layer: PerSpecies[str] = None,
+    values: PerSpecies[str] = None,
+    obs: PerSpecies[PathLike | pd.DataFrame] = None,
+    subset: PerSpecies[str | Sequence[str]] = None,
+    genes_in: PerSpecies[str] = None,
+    preset: str = "default",
+    features: str | None = None,
+    k: int | None = None,
+    iterations: int | None = None,
+    resolution: float | None = None,
+    neighborhoods: PerSpecies[str] = None,
+    reference: str | None = None,
+    sample_size: int | None = None,
+    graph_only: bool = False,
+    rng: Seed = 0,
+    threads: int | None = None,
+    scheduler: Any = None,
+    out: PathLike | None = None,
+    cache: PathLike | None = None,
+) -> ad.AnnData:
+    """Map the cells of two or more species onto each other.
+
+    An option about an atlas takes one value for all species, or a dict by species.
+
+    Parameters
+    ----------
+    atlases
+        Each species' AnnData or file. They are never changed.
+    homology
+        A table from `ck.homology`, a file or folder, a list of them, or `"same"`. A dict gives them
+        by pair, such as `("human", "mouse")`, with the key `None` for every other pair.
+    sequences
+        Each species' FASTA file. Pairs without homology are searched; for the others, the headers
+        translate the tables' ids.
+    engine, evalue, gene_map, eggnog_level, weight_column
+        As for `ck.homology.search` and `ck.homology.read`.
+    labels
+        The column of cell types that analyses use by default. It never shapes the graph.
+    batch
+        A column of batches to correct for.
+    embedding
+        An entry of `obsm`, from which each cell's neighbours in its own atlas are taken.
+    layer
+        `"X"`, `"raw"` or a layer. By default, the slot that holds counts.
+    values
+        `"counts"` or `"log"`, where the values do not make that clear.
+    obs
+        A table of cell annotations to join.
+    subset
+        One or more `"COLUMN:VALUE"`. A cell is kept if it has one of the values of each column.
+    genes_in
+        `"rows"` or `"columns"`, for a text table whose names do not tell.
+    preset
+        `"default"`, or `"paper"` for SAMap as published.
+    features
+        Gene weights from `"sam"`, the default, or `"triku"`.
+    k
+        Edges from each cell to each other species; 20 by default.
+    iterations
+        Rounds of alignment; 3 by default.
+    resolution
+        Of the Leiden clusters that shape each cell's neighbourhood; 3 by default.
+    neighborhoods
+        A column of clusters that shape the neighbourhoods instead.
+    reference
+        A species. The others are aligned to it, and not to each other.
+    sample_size
+        A larger atlas is aligned through a sample of this many cells; 10,000 by default.
+    graph_only
+        Leave out the UMAP and the null.
+    rng
+        Seed or generator.
+    threads
+        Threads to use; by default, one for each core.
+    scheduler
+        A Dask client, or its scheduler's address.
+    out
+        An h5ad file to stream the result to. It is then returned backed.
+    cache
+        A folder in which searches, prepared atlases and pairs are kept for the next run.
+
+    Returns
+    -------
+    One AnnData of all cells and genes, with the stitched graph in `obsp["connectivities"]`.
+    """
+    names = check_species(atlases, "atlases")
+    parameters = parameters_of(
+        preset,
+        features=features,
+        k=k,
+        iterations=iterations,
+        resolution=resolution,
+        sample_size=sample_size,
+    )
+    seed = seed_of(rng)
+    check_count(threads, "--threads")
+    check_engine(engine)
+    if reference not in (None, *names):
+        raise unknown("species", reference, names, "the atlases")
+    target, folder = (None if path is None else Path(path).expanduser() for path in (out, cache))
+    if target is not None:
+        output.check_outputs([target], [atlases, homology, sequences, gene_map, obs])
+    pairs = inputs.pairs_among(names, reference)
+    kept = Cache(folder and folder / ".cache")
+
+    with use_scheduler(scheduler, threads):
+        with stage("Reading inputs"):
+            options = ReadOptions(evalue, eggnog_level, weight_column)
+            homologs = HomologyInputs.read(names, options, homology, sequences, gene_map)
+            species = inputs.open_species(
+                atlases,
+                homologs,
+                pairs,
+                labels=labels,
+                batch=batch,
+                embedding=embedding,
+                layer=layer,
+                values=values,
+                obs=obs,
+                subset=subset,
+                genes_in=genes_in,
+                neighborhoods=neighborhoods,
+            )
+            homologs.check_served(pairs)
+            check_memory(
+                [one.atlas.counts for one in species.values()],
+                len(pairs),
+                parameters,
+                target is not None,
+            )
+            expression = map_threads(lambda one: one.atlas.expression, species.values())
+        with stage("Linking genes"):
+            graphs = inputs.gene_graphs(homologs, species, reference, engine, folder)
+        tasks = Tasks(species, parameters, seed, kept)
+        with stage("Preparing atlases"):
+            prepared, placed = tasks.prepare()
+        with stage("Aligning"):
+            assembly = Assembly(
+                species, prepared, placed, graphs, tasks.align(prepared, graphs), parameters
+            )
+        with stage("Stitching"):
+            joint = assembly.result()
+            joint.uns[keys.RUN]["parameters"] |= {"preset": preset, "seed": seed, "evalue": evalue}
+        if not graph_only:
+            with stage("Null"):
+                assembly.add_null(joint, seed)
+            with stage("UMAP"):
+                assembly.add_umap(joint, seed)
+    kept.prune()
+    if target is None:
+        joint.X = result.joint_expression(expression)
+        return joint
+    with stage("Writing the result"):
+        result.write_result(joint, expression, target)
+    del joint, assembly, prepared, placed  # makes room for reading it back
+    return result.open_result(target)

@@ -1,0 +1,1 @@
+"""Analyses of genes: markers, and what matched types share or do not."""

@@ -1,0 +1,68 @@
+"""One gene's homologs, and its expression carried over to the other species."""
+
+import numpy as np
+import pandas as pd
+
+from cellkin import keys
+from cellkin.core.compute import matrices
+from cellkin.tl.comparison import Joint, as_comparison
+from cellkin.tl.tables import gene_columns, stack
+
+
+def homologs(joint: Joint, gene: str, *, species: str | None = None) -> pd.DataFrame:
+    """List one gene's homologs in every other species.
+
+    Parameters
+    ----------
+    joint
+        As for `type_scores`.
+    gene
+        The gene's id or symbol.
+    species
+        Its species, if several have a gene of that name.
+
+    Returns
+    -------
+    A row for each homolog, closest first: `species`, `gene`, `symbol`, `bit_score`, `correlation`.
+    """
+    comparison, tables = as_comparison(joint), []
+    species, place = comparison.find_gene(gene, species)
+    for other in (b for a, b in comparison.directions() if a == species):
+        edges = comparison.homologs(species, other)
+        edges = edges[edges["a"] == place].sort_values("bit_score", ascending=False)
+        tables.append(
+            edges.assign(
+                species=other,
+                **gene_columns(comparison, other, edges["b"].to_numpy(), ("gene", "symbol")),
+            )
+        )
+    return stack(tables, "species gene symbol bit_score correlation")
+
+
+def transfer_expression(joint: Joint, gene: str, *, species: str | None = None) -> pd.DataFrame:
+    """Carry one gene's expression over to the cells of the other species.
+
+    Parameters
+    ----------
+    joint, gene, species
+        As for `homologs`.
+
+    Returns
+    -------
+    A row for each cell, in the result's order: `species`, `cell`, `expression` and `alignment`.
+    In the gene's own species, `expression` is what was measured. Elsewhere it is the weighted mean
+    over the cell's matches, or NaN if it has none.
+    """
+    comparison = as_comparison(joint)
+    species, place = comparison.find_gene(gene, species)
+    measured = comparison.gene_values(species, np.array([place])).toarray().ravel()
+    expression, alignment = np.full((2, comparison.joint.n_obs), np.nan)
+    expression[comparison.cells(species)] = measured
+    for other in (a for a, b in comparison.directions() if b == species):
+        edges, cells = comparison.cross_edges(other, species), comparison.cells(other)
+        alignment[cells] = comparison.alignment(other, species)
+        expression[cells] = np.where(
+            np.diff(edges.indptr) > 0, matrices.normalize_rows(edges) @ measured, np.nan
+        )
+    names = {key: comparison.joint.obs[key].to_numpy(object) for key in (keys.SPECIES, keys.CELL)}
+    return pd.DataFrame(names | {"expression": expression, "alignment": alignment})

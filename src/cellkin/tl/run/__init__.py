@@ -1,1 +1,0 @@
-"""A run, from atlases and homology to one result. Start at align.py."""

@@ -1,0 +1,1 @@
+"""Analyses of types and cells: scores, verdicts, families and transferred labels."""

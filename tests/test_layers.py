@@ -15,6 +15,7 @@ LAYERS = [
     "core",
     "options io tasks",
     "homology",
+    "pipeline",
     "tl pp",
     "pl",
     "report",

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral, Real
+from os import PathLike
+from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -28,13 +30,18 @@ def check_species(given: Mapping[str, Any], what: str) -> list[str]:
 
 
 def per_species(value: Any, species: Sequence[str], option: str) -> dict[str, Any]:
-    """Spell out an option that is given for all species, or as a mapping for some."""
+    """Spell out an option that is given for all species, or as a dict for some."""
     if not isinstance(value, Mapping):
         return dict.fromkeys(species, value)
     for name in value:
         if name not in species:
             raise unknown("species", name, species, f"the atlases, but {option} names it")
     return {name: value.get(name) for name in species}
+
+
+def optional_path(path: str | PathLike[str] | None) -> Path | None:
+    """A path as the user typed it, with `~` spelt out."""
+    return None if path is None else Path(path).expanduser()
 
 
 def check_count(

@@ -1,4 +1,4 @@
-"""Everything that the user gave as homology, read once and then settled pair by pair."""
+"""Everything that the user gave as homology, read once and then resolved pair by pair."""
 
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence

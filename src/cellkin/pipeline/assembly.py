@@ -7,14 +7,17 @@ from functools import cached_property
 import anndata as ad
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array, csr_matrix, hstack, vstack
+from scipy.sparse import csr_array, csr_matrix
 
 from cellkin import __version__, keys
 from cellkin.core.atlas.placement import Placement
 from cellkin.core.atlas.prepare import PreparedAtlas
-from cellkin.core.compute import matrices, umap
+from cellkin.core.compute import matrices
 from cellkin.core.joint import stitching
+from cellkin.core.joint.layout import lay_out
+from cellkin.core.joint.space import joint_coordinates
 from cellkin.core.pair.loop import Aligned
+from cellkin.core.pair.model import PairModel
 from cellkin.core.parameters import Parameters
 from cellkin.core.stats import null
 from cellkin.homology.sources import Pair
@@ -23,7 +26,6 @@ from cellkin.pipeline import annotation
 from cellkin.pipeline.inputs import Species
 
 MIN_DISTANCE = 1e-6  # a stored 0 would read as no edge
-UMAP_JITTER = 0.05
 
 
 @dataclass(frozen=True)
@@ -40,9 +42,7 @@ class Assembly:
     def result(self) -> ad.AnnData:
         """Everything but `X`, the UMAP and the null."""
         k, placed = self.parameters.k, self.placed
-        edges = {
-            (a, b): placed[a].edges(own, placed[b], k) for (a, b), own in self._sample_edges.items()
-        }
+        edges = stitching.cross_edges(self._models, placed)
         by_species = self._spread({name: self._alignment(name, edges) for name in placed})
         partners = [sum(a == name for a, _ in edges) for name in placed]
         alignment = by_species.sum(axis=1) / np.repeat(partners, np.diff(self._starts))
@@ -61,16 +61,12 @@ class Assembly:
         )
 
         neighbors = {name: one.neighbors for name, one in placed.items()}
-        joint.obsp[keys.GRAPH] = graph = self._spread_graph(_stitch(neighbors, edges, k))
+        joint.obsp[keys.GRAPH] = graph = self._spread_graph(stitching.stitch(neighbors, edges, k))
         distances = np.maximum(1 - graph.data, MIN_DISTANCE), graph.indices, graph.indptr
         joint.obsp[keys.DISTANCES] = csr_matrix(distances, graph.shape, copy=True)
-        own = {
-            (name, name): matrices.graph_of(cells[:, 1:], 1.0, len(cells))
-            for name, cells in neighbors.items()
-        }
-        joint.obsp[keys.WITHIN] = self._spread_graph(_from_blocks(own, _sizes(neighbors)))
+        joint.obsp[keys.WITHIN] = self._spread_graph(stitching.neighbor_graph(neighbors))
         joint.obsm[keys.ALIGNMENT] = by_species
-        joint.obsm[keys.JOINT] = self._for_all_cells(self._joint_coordinates())
+        joint.obsm[keys.JOINT] = self._for_all_cells(joint_coordinates(self.prepared, self.aligned))
         joint.uns["neighbors"] = {
             "connectivities_key": keys.GRAPH,
             "distances_key": keys.DISTANCES,
@@ -102,22 +98,15 @@ class Assembly:
         }
 
     def add_umap(self, joint: ad.AnnData, seed: int) -> None:
-        """Lay the samples out, and put every other cell beside its nearest sampled one."""
-        rng = np.random.default_rng(seed)
         neighbors = {name: one.neighbors for name, one in self.prepared.items()}
-        positions = umap.umap(_stitch(neighbors, self._sample_edges, self.parameters.k), rng)
-        parts = np.split(positions, np.cumsum(list(_sizes(neighbors).values()))[:-1])
-        spots = {}
-        for (name, placement), own in zip(self.placed.items(), parts, strict=True):
-            jitter = rng.normal(0, UMAP_JITTER, (len(placement.cells), 2)).astype(np.float32)
-            spots[name] = placement.labels(own) + jitter
-            spots[name][placement.sampled] = own
-        joint.obsm[keys.UMAP] = self._spread(spots, fill=positions.min() - 1)
+        graph = stitching.stitch(neighbors, stitching.sample_edges(self._models), self.parameters.k)
+        spots = lay_out(graph, self.placed, np.random.default_rng(seed))
+        corner = min(own.min() for own in spots.values()) - 1  # for the cells without counts
+        joint.obsm[keys.UMAP] = self._spread(spots, fill=corner)
 
-    @cached_property
-    def _sample_edges(self) -> dict[Pair, csr_array]:
-        forward = {pair: one.edges[0] for pair, one in self.aligned.items()}
-        return forward | {(b, a): one.edges[1] for (a, b), one in self.aligned.items()}
+    @property
+    def _models(self) -> dict[Pair, PairModel]:
+        return {pair: one.model for pair, one in self.aligned.items()}
 
     @cached_property
     def _starts(self) -> np.ndarray:
@@ -162,23 +151,7 @@ class Assembly:
     def _between_genes(self, graphs: Mapping[Pair, csr_array]) -> csr_matrix:
         back = {(b, a): graph.T.tocsr() for (a, b), graph in graphs.items()}
         sizes = {name: len(one.atlas.var) for name, one in self.species.items()}
-        return csr_matrix(_from_blocks({**graphs, **back}, sizes)).sorted_indices()
-
-    def _joint_coordinates(self) -> dict[str, np.ndarray]:
-        """A block of PCs per species. A cell's own block is its mean over the pairs that it is in."""
-        prepared = self.prepared
-        versions: dict[Pair, list[np.ndarray]] = {}
-        for (a, b), pair in self.aligned.items():
-            for name, coordinates in zip((a, b), pair.coordinates, strict=True):
-                first, second = np.hsplit(coordinates, [prepared[a].loadings.shape[1]])
-                versions.setdefault((name, a), []).append(first)
-                versions.setdefault((name, b), []).append(second)
-
-        def block(name: str, space: str) -> np.ndarray:
-            shape = len(prepared[name].cells), prepared[space].loadings.shape[1]
-            return np.mean(versions.get((name, space)) or [np.zeros(shape, np.float32)], axis=0)
-
-        return {name: np.hstack([block(name, space) for space in prepared]) for name in prepared}
+        return csr_matrix(stitching.from_blocks({**graphs, **back}, sizes)).sorted_indices()
 
     def _record(self) -> dict[str, object]:
         """How the result was made. Species are values here, as h5ad cannot take any text as a key."""
@@ -218,26 +191,3 @@ def _columns(table: pd.DataFrame) -> dict[str, np.ndarray]:
         name: column.to_numpy(object if "species" in name else None)
         for name, column in table.items()
     }
-
-
-def _sizes(neighbors: Mapping[str, np.ndarray]) -> dict[str, int]:
-    return {name: len(cells) for name, cells in neighbors.items()}
-
-
-def _stitch(
-    neighbors: Mapping[str, np.ndarray], edges: Mapping[Pair, csr_array], k: int
-) -> csr_array:
-    blocks = dict(edges)
-    for name, own in neighbors.items():
-        partners = [(out, edges[b, a]) for (a, b), out in edges.items() if a == name]
-        blocks[name, name] = stitching.within_edges(own, partners, k)
-    return _from_blocks(blocks, _sizes(neighbors))
-
-
-def _from_blocks(blocks: Mapping[Pair, csr_array], sizes: Mapping[str, int]) -> csr_array:
-    def block(a: str, b: str) -> csr_array:
-        return (
-            blocks[a, b] if (a, b) in blocks else csr_array((sizes[a], sizes[b]), dtype=np.float32)
-        )
-
-    return vstack([hstack([block(a, b) for b in sizes], format="csr") for a in sizes], format="csr")

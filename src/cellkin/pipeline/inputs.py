@@ -18,7 +18,6 @@ from cellkin.homology.sources import HomologyInputs, Pair
 from cellkin.io.atlas.formats import Source
 from cellkin.io.atlas.reading import Atlas, AtlasOptions, read_atlas
 from cellkin.io.tables import annotations
-from cellkin.options import per_species
 from cellkin.progress import log
 
 MIN_LINKED_GENES = 10
@@ -37,13 +36,15 @@ class Species:
 
 
 def open_species(
-    atlases: Mapping[str, Source], homologs: HomologyInputs, pairs: list[Pair], **options: Any
+    atlases: Mapping[str, Source],
+    homologs: HomologyInputs,
+    pairs: list[Pair],
+    options: Mapping[str, Mapping[str, Any]],
 ) -> dict[str, Species]:
-    """Open every atlas. Each option is one value for all species, or a mapping by species."""
-    spelt = {key: per_species(value, list(atlases), key) for key, value in options.items()}
+    """Open every atlas. `options` has each option's value for each species."""
 
     def read(name: str) -> Species:
-        own = {key: values[name] for key, values in spelt.items()}
+        own = {key: values[name] for key, values in options.items()}
         labels, groups, subset = own.pop("labels"), own.pop("neighborhoods"), own.pop("subset")
         batch, embedding = own.pop("batch"), own.pop("embedding")
         filters = [subset] if isinstance(subset, str) else list(subset or ())
@@ -129,9 +130,7 @@ def gene_graphs(
 def _graph(table: pd.DataFrame, a: Species, b: Species) -> csr_array:
     weights = table["bit_score"].fillna(1).to_numpy(np.float32)
     ends = table["a"].to_numpy(np.int32), table["b"].to_numpy(np.int32)
-    graph = csr_array((weights, ends), shape=(len(a.atlas.var), len(b.atlas.var)))
-    graph.eliminate_zeros()
-    graph = gene_graph.drop_weak_edges(graph)
+    graph = gene_graph.build(ends, weights, (len(a.atlas.var), len(b.atlas.var)))
     expressed = gene_graph.between(graph, *(s.atlas.expression.gene_totals > 0 for s in (a, b)))
     linked = int(np.count_nonzero(np.diff(expressed.indptr))), len(np.unique(expressed.indices))
     if min(linked) < MIN_LINKED_GENES:

@@ -13,6 +13,7 @@ from cellkin.core.atlas.sam import read_genes
 from cellkin.core.compute import matrices
 from cellkin.core.compute.scheduler import run_tasks
 from cellkin.core.pair.loop import Aligned, align_pair
+from cellkin.core.pair.model import PairModel
 from cellkin.core.parameters import PAPER, Parameters
 from cellkin.errors import InputError
 from cellkin.homology.sources import Pair
@@ -126,12 +127,10 @@ def _take(entry: dict[str, Any], prefix: str) -> dict[str, Any]:
 
 
 def _pack_pair(pair: Aligned) -> dict[str, Any]:
-    ends = {
-        f"{name}{side}": getattr(pair, name)[side]
-        for name in ("edges", "coordinates")
-        for side in (0, 1)
-    }
-    return ends | {name: getattr(pair, name) for name in ("correlation", "history", "borrowed")}
+    by_side = {"edges": pair.model.edges, "coordinates": pair.coordinates}
+    ends = {f"{name}{side}": both[side] for name, both in by_side.items() for side in (0, 1)}
+    whole = {name: getattr(pair, name) for name in ("correlation", "history", "borrowed")}
+    return ends | whole | {"k": pair.model.k}
 
 
 def _unpack_pair(entry: dict[str, Any]) -> Aligned:
@@ -139,4 +138,5 @@ def _unpack_pair(entry: dict[str, Any]) -> Aligned:
         (entry[f"{name}0"], entry[f"{name}1"]) for name in ("edges", "coordinates")
     )
     history, borrowed = entry["history"].tolist(), tuple(entry["borrowed"].tolist())
-    return Aligned(edges, coordinates, entry["correlation"], history, borrowed)
+    model = PairModel(edges, int(entry["k"]))
+    return Aligned(model, coordinates, entry["correlation"], history, borrowed)

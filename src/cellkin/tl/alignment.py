@@ -1,29 +1,30 @@
 """The main job: from atlases and homology to one stitched graph."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import anndata as ad
 import pandas as pd
 
-from cellkin import keys
 from cellkin.core.compute.scheduler import use_scheduler
-from cellkin.core.compute.threads import map_threads
 from cellkin.errors import unknown
 from cellkin.homology.formats.files import DEFAULT_EVALUE, ReadOptions
 from cellkin.homology.search.engines import check_engine
-from cellkin.homology.sources import Fastas, GeneMaps, Homology, HomologyInputs
+from cellkin.homology.sources import Fastas, GeneMaps, Homology
 from cellkin.io.atlas.formats import Source
-from cellkin.io.store import output, result
-from cellkin.io.store.cache import Cache
+from cellkin.io.store import output
 from cellkin.io.tables.text import PathLike
-from cellkin.options import PerSpecies, Seed, check_count, check_species, parameters_of, seed_of
-from cellkin.pipeline import inputs
-from cellkin.pipeline.assembly import Assembly
-from cellkin.pipeline.memory import check_memory
-from cellkin.pipeline.tasks import Tasks
-from cellkin.progress import stage
+from cellkin.options import (
+    PerSpecies,
+    Seed,
+    check_count,
+    check_species,
+    optional_path,
+    parameters_of,
+    per_species,
+    seed_of,
+)
+from cellkin.pipeline.run import Request, run
 
 
 def align(
@@ -133,65 +134,38 @@ def align(
         resolution=resolution,
         sample_size=sample_size,
     )
-    seed = seed_of(rng)
     check_count(threads, "--threads")
     check_engine(engine)
     if reference not in (None, *names):
         raise unknown("species", reference, names, "the atlases")
-    target, folder = (None if path is None else Path(path).expanduser() for path in (out, cache))
-    if target is not None:
-        output.check_outputs([target], [atlases, homology, sequences, gene_map, obs])
-    pairs = inputs.pairs_among(names, reference)
-    kept = Cache(folder and folder / ".cache")
-
+    per_atlas = {
+        "labels": labels,
+        "batch": batch,
+        "embedding": embedding,
+        "layer": layer,
+        "values": values,
+        "obs": obs,
+        "subset": subset,
+        "genes_in": genes_in,
+        "neighborhoods": neighborhoods,
+    }
+    request = Request(
+        atlases,
+        {option: per_species(value, names, option) for option, value in per_atlas.items()},
+        homology,
+        sequences,
+        gene_map,
+        ReadOptions(evalue, eggnog_level, weight_column),
+        engine,
+        preset,
+        parameters,
+        reference,
+        graph_only,
+        seed_of(rng),
+        out=optional_path(out),
+        cache=optional_path(cache),
+    )
+    if request.out is not None:
+        output.check_outputs([request.out], [atlases, homology, sequences, gene_map, obs])
     with use_scheduler(scheduler, threads):
-        with stage("Reading inputs"):
-            options = ReadOptions(evalue, eggnog_level, weight_column)
-            homologs = HomologyInputs.read(names, options, homology, sequences, gene_map)
-            species = inputs.open_species(
-                atlases,
-                homologs,
-                pairs,
-                labels=labels,
-                batch=batch,
-                embedding=embedding,
-                layer=layer,
-                values=values,
-                obs=obs,
-                subset=subset,
-                genes_in=genes_in,
-                neighborhoods=neighborhoods,
-            )
-            homologs.check_served(pairs)
-            check_memory(
-                [one.atlas.counts for one in species.values()],
-                len(pairs),
-                parameters,
-                target is not None,
-            )
-            expression = map_threads(lambda one: one.atlas.expression, species.values())
-        with stage("Linking genes"):
-            graphs = inputs.gene_graphs(homologs, species, reference, engine, folder)
-        tasks = Tasks(species, parameters, seed, kept)
-        with stage("Preparing atlases"):
-            prepared, placed = tasks.prepare()
-        with stage("Aligning"):
-            assembly = Assembly(
-                species, prepared, placed, graphs, tasks.align(prepared, graphs), parameters
-            )
-        with stage("Stitching"):
-            joint = assembly.result()
-            joint.uns[keys.RUN]["parameters"] |= {"preset": preset, "seed": seed, "evalue": evalue}
-        if not graph_only:
-            with stage("Null"):
-                assembly.add_null(joint, seed)
-            with stage("UMAP"):
-                assembly.add_umap(joint, seed)
-    kept.prune()
-    if target is None:
-        joint.X = result.joint_expression(expression)
-        return joint
-    with stage("Writing the result"):
-        result.write_result(joint, expression, target)
-    del joint, assembly, prepared, placed  # makes room for reading it back
-    return result.open_result(target)
+        return run(request)

@@ -1,4 +1,4 @@
-"""Leiden clusters, and the neighbourhoods whose size they cap."""
+"""Step 3, neighbourhoods: what each cell reaches in a few hops, capped by its cluster's size."""
 
 import numpy as np
 from scipy.sparse import csr_array

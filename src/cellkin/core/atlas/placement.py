@@ -1,4 +1,4 @@
-"""Carrying what was learnt on a sample over to every cell of its atlas."""
+"""Placing cells among those of a sample: the rest of a large atlas, or new cells."""
 
 from dataclasses import dataclass
 
@@ -7,18 +7,17 @@ from scipy.sparse import csr_array
 
 from cellkin.core.compute import matrices
 from cellkin.core.compute.matrices import Array
-from cellkin.core.compute.neighbors import directions, nearest, own_neighbors
-from cellkin.core.compute.products import heaviest_of_product, with_totals
+from cellkin.core.compute.neighbors import Neighbors, directions, nearest, own_neighbors
 
-ANCHORS = 8
+ANCHORS = 8  # enough to outvote a stray cell; weights fall with rank, so a rare type keeps its own
 
 
 @dataclass(frozen=True)
 class Placement:
-    """Where an atlas's cells lie among those of its sample. A sampled cell stands for itself."""
+    """Where cells lie among those of the sample. A cell's *anchors* are the nearest of those."""
 
     cells: Array  # the rows of the atlas that have any counts
-    sampled: Array  # the sample's places among those
+    sampled: Array  # the sample's places among those, if it is part of them
     anchors: csr_array  # cells by sample, nearest first, summing to 1
     neighbors: Array  # among all the cells
 
@@ -32,31 +31,31 @@ class Placement:
     def by_coordinates(
         cls, cells: Array, sample: Array, coordinates: Array, by_angle: bool, k: int, seed: int
     ) -> "Placement":
+        """For an atlas of which the rows `sample` were sampled."""
         sampled = np.searchsorted(cells, sample).astype(np.int32)
         coordinates = coordinates - coordinates[sampled].mean(axis=0)
         vectors = directions(coordinates, by_angle)
-        closest = nearest(vectors, vectors[sampled], ANCHORS).cells
-        weights = np.tile(1 / np.arange(2, closest.shape[1] + 2, dtype=np.float32), (len(cells), 1))
-        closest[sampled, 0], weights[sampled, 1:] = np.arange(len(sampled)), 0
-        anchors = matrices.normalize_rows(matrices.graph_of(closest, weights, len(sampled)))
+        found = nearest(vectors, vectors[sampled], ANCHORS)
+        found.cells[sampled, 0] = np.arange(len(sampled))
+        anchors = weigh_anchors(found, sampled, len(sampled))
         return cls(cells, sampled, anchors, own_neighbors(coordinates, k, by_angle, seed))
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.sampled) == len(self.cells)
 
     def values(self, of_sample: Array) -> Array:
         """Rows of numbers, averaged over each cell's anchors."""
         return matrices.multiply(self.anchors, of_sample)
 
     def labels(self, of_sample: Array) -> Array:
+        """What each cell's nearest anchor has."""
         return of_sample[self.anchors.indices[self.anchors.indptr[:-1]]]
 
-    def edges(self, of_sample: csr_array, other: "Placement", k: int) -> csr_array:
-        """Each cell's edges into another species, which end on that species' sample."""
-        edges = of_sample
-        if len(self.sampled) < len(self.cells):
-            totals = self.anchors @ matrices.reduce_rows(np.add, of_sample)
-            # Each voter has an equal say, or a firmly aligned type would draw in its neighbours.
-            ends = heaviest_of_product(self.anchors, matrices.normalize_rows(of_sample), k)
-            edges = with_totals(ends, totals)
-        return csr_array(
-            (edges.data, other.sampled[edges.indices], edges.indptr),
-            (len(self.cells), len(other.cells)),
-        )
+
+def weigh_anchors(found: Neighbors, in_sample: Array, n_sample: int) -> csr_array:
+    """Weigh the nearest sampled cells by rank. The cells `in_sample` stand for themselves."""
+    closest = found.cells[:, :ANCHORS]
+    weights = np.tile(1 / np.arange(2, closest.shape[1] + 2, dtype=np.float32), (len(closest), 1))
+    weights[in_sample, 1:] = 0
+    return matrices.normalize_rows(matrices.graph_of(closest, weights, n_sample))

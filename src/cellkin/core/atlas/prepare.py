@@ -5,18 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csc_array, csr_array
 
-from cellkin.core.atlas import sam
+from cellkin.core.atlas import model, sam
 from cellkin.core.atlas.landmarks import Landmarks, find_landmarks
+from cellkin.core.atlas.model import AtlasModel
 from cellkin.core.atlas.neighborhoods import neighborhoods
 from cellkin.core.atlas.placement import Placement
 from cellkin.core.atlas.sam import read_genes
 from cellkin.core.atlas.sampling import draw_sample
-from cellkin.core.compute.blocks import Rows, multiply_blocks
+from cellkin.core.compute.blocks import Rows
 from cellkin.core.compute.leiden import leiden
 from cellkin.core.compute.matrices import Array
 from cellkin.core.parameters import Parameters
-
-PCS_FOR_PLACING = 50
 
 
 @dataclass(frozen=True)
@@ -42,6 +41,10 @@ class PreparedAtlas:
     neighborhoods: csr_array
     landmarks: Landmarks
     batches: Array | None
+
+    def model(self, parameters: Parameters) -> AtlasModel:
+        factors = (self.genes.scale * self.weights)[:, None]
+        return AtlasModel(self.loadings[:, : model.PCS] * factors, parameters.min_expression)
 
 
 def prepare(
@@ -81,8 +84,7 @@ def prepare(
 
     coordinates = hints.embedding
     if coordinates is None:
-        projection = loadings[:, :PCS_FOR_PLACING] * (genes.scale * manifold.weights)[:, None]
-        coordinates = multiply_blocks(source, projection, above=parameters.min_expression)
+        coordinates = prepared.model(parameters).coordinates(source)
     by_angle = hints.embedding is None
     return prepared, Placement.by_coordinates(
         filled, cells, coordinates[filled], by_angle, neighbors.shape[1], seed

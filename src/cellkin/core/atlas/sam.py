@@ -1,4 +1,4 @@
-"""The self-assembling manifold (SAM): gene weights and a neighbour graph that refine each other."""
+"""Step 2, the self-assembling manifold (SAM): gene weights and a neighbour graph that refine each other."""
 
 from dataclasses import dataclass
 

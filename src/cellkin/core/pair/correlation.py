@@ -1,4 +1,4 @@
-"""How closely homologous genes follow each other across the cells of both species."""
+"""Step 7, gene correlation: how closely homologs follow each other across both species' cells."""
 
 import numpy as np
 from scipy.sparse import csc_array, csr_array, vstack

@@ -1,4 +1,4 @@
-"""The weighted graph between the genes of two species: one row per gene of the first."""
+"""Step 1, the gene graph: weighted edges from the genes of one species to those of another."""
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -6,7 +6,31 @@ from scipy.sparse import csr_array
 from cellkin.core.compute import matrices
 from cellkin.core.compute.matrices import Array
 
-WEAK_SHARE = 0.25
+WEAK_SHARE = 0.25  # SAMap's; a hit that much weaker than the best mostly shares one domain
+
+Ends = tuple[Array, Array]  # each hit's gene of the first species, and of the second
+
+
+def best_hits(ends: Ends, scores: Array) -> Array:
+    """The place of each pair of genes' best hit, in the order of the pairs."""
+    by_score = np.argsort(-scores, kind="stable")
+    return by_score[np.unique(_pair_numbers(ends)[by_score], return_index=True)[1]]
+
+
+def reciprocal_hits(forward: Ends, back: Ends) -> tuple[Array, Array]:
+    """The places, in two lists without repeats, of the pairs that both searches found."""
+    return np.intersect1d(_pair_numbers(forward), _pair_numbers(back), True, True)[1:]
+
+
+def _pair_numbers(ends: Ends) -> Array:
+    return ends[0].astype(np.int64) << 32 | ends[1].astype(np.int64)
+
+
+def build(ends: Ends, weights: Array, shape: tuple[int, int]) -> csr_array:
+    """The graph of distinct pairs of genes, less its weak edges."""
+    graph = csr_array((weights, ends), shape=shape)
+    graph.eliminate_zeros()
+    return drop_weak_edges(graph)
 
 
 def best_weights(graph: csr_array) -> tuple[Array, Array]:

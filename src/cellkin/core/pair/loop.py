@@ -13,6 +13,7 @@ from cellkin.core.compute.neighbors import averaging_graph
 from cellkin.core.pair import batches, gene_graph, transport
 from cellkin.core.pair.correlation import correlate
 from cellkin.core.pair.marker_space import MarkerSpace, borrowed_shares
+from cellkin.core.pair.model import PairModel
 from cellkin.core.pair.mutual import match_cells
 from cellkin.core.pair.translation import JointSpace
 from cellkin.core.parameters import Parameters
@@ -26,7 +27,7 @@ MATCHED_POWER = 0.5  # softens the alignment, so that weakly matched types still
 class Aligned:
     """One aligned pair. Tuples hold the first species' part, then the second's."""
 
-    edges: Edges
+    model: PairModel
     coordinates: tuple[Array, Array]  # the first species' PCs, then the second's
     correlation: Array  # for each edge of the homology graph
     history: list[float]  # mean alignment after each round
@@ -47,7 +48,8 @@ def align_pair(
         if not last:
             steps.reweigh(edges)
     correlation = correlate(homology, (a.expression, b.expression), _within(a, b), edges)
-    return Aligned(edges, steps.coordinates(), correlation, history, steps.borrowed)
+    model = PairModel(edges, parameters.k)
+    return Aligned(model, steps.coordinates(), correlation, history, steps.borrowed)
 
 
 class PublishedSteps:

@@ -1,4 +1,4 @@
-"""Mutual nearest neighbourhoods between the cells of two species."""
+"""Step 5, mutual nearest neighbourhoods between the cells of two species."""
 
 import numpy as np
 from scipy.sparse import csr_array

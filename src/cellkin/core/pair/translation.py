@@ -1,4 +1,4 @@
-"""The joint space: each cell's own PCs, beside the other species' PCs of its translated genes."""
+"""Step 4, the joint space: each cell's own PCs, beside the other species' PCs of its translated genes."""
 
 import numpy as np
 from scipy.sparse import csr_array

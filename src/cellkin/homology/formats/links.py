@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
 import pandas as pd
 
+from cellkin.core.pair import gene_graph
 from cellkin.errors import InputError
 from cellkin.homology.ids.spelling import Names
 
@@ -48,19 +48,17 @@ class Links:
 
 def best_per_pair(pairs: pd.DataFrame) -> pd.DataFrame:
     """Keep the best-scoring row for each `a` and `b`, sorted by them."""
-    key = _pair_keys(pairs)
-    by_score = np.argsort(-pairs["bit_score"].to_numpy(), kind="stable")
-    return pairs.iloc[by_score[np.unique(key[by_score], return_index=True)[1]]]
+    return pairs.iloc[gene_graph.best_hits(_ends(pairs), pairs["bit_score"].to_numpy())]
 
 
-def _pair_keys(pairs: pd.DataFrame) -> np.ndarray:
-    return pairs["a"].to_numpy(np.int64) << 32 | pairs["b"].to_numpy(np.int64)
+def _ends(pairs: pd.DataFrame) -> gene_graph.Ends:
+    return pairs["a"].to_numpy(), pairs["b"].to_numpy()
 
 
 def reciprocal(forward: pd.DataFrame, back: pd.DataFrame) -> pd.DataFrame:
     """The pairs that both searches found, with the mean of their two best scores."""
     forward, back = best_per_pair(forward), best_per_pair(back)
-    _, here, there = np.intersect1d(_pair_keys(forward), _pair_keys(back), True, True)
+    here, there = gene_graph.reciprocal_hits(_ends(forward), _ends(back))
     scores = forward["bit_score"].to_numpy()[here] + back["bit_score"].to_numpy()[there]
     return forward.iloc[here].assign(bit_score=scores / 2)
 

@@ -18,6 +18,7 @@ nav:
   - index.md
   - tutorial.md
   - scores.md
+  - project.md
   - inputs.md
   - homology.md
   - triku.md

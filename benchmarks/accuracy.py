@@ -100,7 +100,7 @@ def sorted_types(folders: list[Path]) -> pd.DataFrame:
                     (joint.obs["species"] == own).to_numpy(),
                     joint.obs["truth"].astype(object),
                 )
-                edges = joint.obsp["connectivities"][first][:, ~first]
+                edges = joint.obsp["stitched"][first][:, ~first]
                 found = score_direction(edges, truth[first], truth[~first])
                 shares[f"{case.name}: {own} {name}"] = found["accuracy"]
     return with_mean(pd.Series(shares).to_frame("accuracy"))

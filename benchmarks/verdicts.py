@@ -94,7 +94,10 @@ class Result:
         for a, b in self.comparison.directions():
             truths = Types(b, self.comparison.cells(b), pd.Categorical(self.cells[b]))
             truths = self.truths.setdefault(b, truths)
-            winner, share, features = transfer.vote(self.comparison, a, truths)
+            cells = transfer.own_cells(self.comparison, a)
+            winner, share = transfer.vote(cells.edges[b], truths)
+            pairs = compare(self.comparison, self.comparison.clusters(a), truths)
+            features = transfer.cell_features(pairs, cells.clusters, winner, cells.alignment[b])
             own = self.cells[a].to_numpy(object)
             right = (own == truths.names[winner]) & (not self.shuffled)
             rows = pd.DataFrame(features).assign(outcome=right)[pd.notna(own) & (share > UNANIMOUS)]

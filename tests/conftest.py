@@ -133,4 +133,4 @@ def either(request, cellkin, small, tmp_path, caplog):
 
 def graph_gap(first, second):
     """The largest difference between two results' edge weights."""
-    return abs(first.obsp["connectivities"] - second.obsp["connectivities"]).max()
+    return abs(first.obsp["stitched"] - second.obsp["stitched"]).max()

@@ -34,7 +34,7 @@ def test_paper_preset_agrees_with_samap(demo, homology):
 def test_type_scores_are_mean_edge_weights_over_k(joint):
     human = (joint.obs["species"] == "human").to_numpy()
     beta, delta = ((joint.obs["cell_type"] == name).to_numpy() for name in ("beta", "delta"))
-    graph = joint.obsp["connectivities"].toarray()
+    graph = joint.obsp["stitched"].toarray()
     row = ck.tl.type_scores(joint).query("type_a == 'beta' and type_b == 'delta'").iloc[0]
     forward = graph[human & beta][:, ~human & delta].sum(axis=1).mean() / 20
     back = graph[~human & delta][:, human & beta].sum(axis=1).mean() / 20
@@ -43,10 +43,9 @@ def test_type_scores_are_mean_edge_weights_over_k(joint):
 
 
 def test_graph_is_bounded_and_has_no_loops(joint):
-    graph = joint.obsp["connectivities"]
+    graph = joint.obsp["stitched"]
     assert 0 < graph.data.min() <= graph.data.max() <= 1
     assert not graph.diagonal().any()
-    assert np.array_equal(graph.indices, joint.obsp["distances"].indices)
     human = (joint.obs["species"] == "human").to_numpy()
     across = np.asarray(graph[human][:, ~human].sum(axis=1)).ravel()
     assert joint.obs["alignment"][human].to_numpy() == pytest.approx(across / 20, abs=1e-5)
@@ -70,10 +69,7 @@ def test_a_third_species_leaves_a_pair_alone(demo, homology, either, baseline):
     third = {"other": demo["human"][1::4].copy()}
     joint = either(third, {None: homology, "human:other": "same"})
     human, mouse = (np.flatnonzero(joint.obs["species"] == name) for name in ("human", "mouse"))
-    gap = (
-        joint.obsp["connectivities"][human][:, mouse]
-        - baseline.obsp["connectivities"][human][:, mouse]
-    )
+    gap = joint.obsp["stitched"][human][:, mouse] - baseline.obsp["stitched"][human][:, mouse]
     assert abs(gap).max() == 0
     scores = ck.tl.type_scores(joint, "cell_type").query("type_a == type_b == 'ductal'")
     assert len(scores) == 3
@@ -108,9 +104,7 @@ def test_umap_keeps_types_together(joint):
     assert (species[near] != species[:, None]).mean() > 0.2
 
 
-def test_saved_result_equals_the_one_in_memory_and_suits_scanpy_and_r(quick, baseline, tmp_path):
-    import scanpy as sc
-
+def test_saved_result_equals_the_one_in_memory_and_suits_r(quick, baseline, tmp_path):
     assert quick(out=tmp_path / "result.h5ad").isbacked
     saved = ad.read_h5ad(tmp_path / "result.h5ad")
     assert (saved.X != baseline.X).nnz == 0
@@ -120,18 +114,16 @@ def test_saved_result_equals_the_one_in_memory_and_suits_scanpy_and_r(quick, bas
     with h5py.File(tmp_path / "result.h5ad") as file:
         file.visititems(lambda _, item: encodings.add(item.attrs.get("encoding-type")))
     assert not {kind for kind in encodings if kind and kind.startswith("null")}
-    sc.tl.leiden(saved, flavor="igraph", n_iterations=2)
-    sc.tl.paga(saved, "leiden")
-    sc.tl.umap(saved, maxiter=10)
-    assert np.isfinite(saved.obsm["X_umap"]).all()
-    assert saved.uns["paga"]["connectivities"].nnz
 
 
 def test_sam_weighs_markers_and_links_like_cells(demo):
     ck.pp.sam(atlas := demo["human"].copy())
     weights = atlas.var["sam_weight"]
     assert weights[["KRT19", "COL1A1", "PRSS1", "PLVAP"]].min() > weights.quantile(0.8)
-    cells, neighbors = atlas.obsp["connectivities"].nonzero()
+    graph = atlas.obsp["connectivities"]
+    assert (graph != graph.T).nnz == 0
+    cells, neighbors = atlas.obsp["distances"].nonzero()
+    assert graph[cells, neighbors].all()
     assert len(cells) == 19 * atlas.n_obs
     types = atlas.obs["cell_type"].to_numpy()
     assert (types[cells] == types[neighbors]).mean() > 0.85

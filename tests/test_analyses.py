@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from conftest import MAPS
-from scipy import stats
+from scipy import sparse, stats
 
 import cellkin as ck
+from cellkin.tl.genes import enrichment
 
 HORMONES = {
     "beta": ("INS", "Ins2"),
@@ -169,10 +170,6 @@ def test_enrichment_uses_the_genes_that_could_be_found(joint, tmp_path):
     )
     assert row["n_in_set"] <= len(collagens)
     assert row["n_background"] < (joint.var["species"] == "human").sum()
-    drawn = round(row["n_genes"] * row["n_background"] / row["n_in_set"] / row["fold"])
-    assert row["p_value"] == pytest.approx(
-        stats.hypergeom.sf(row["n_genes"] - 1, row["n_background"], row["n_in_set"], drawn)
-    )
     same = ck.tl.enrichment(joint, tmp_path / "sets.emapper").head(2)
     assert (set(same["gene_set"]), set(same["p_value"])) == (
         {"GO:0005581", "COG:W"},
@@ -204,3 +201,25 @@ def test_unknown_names_get_the_nearest(joint, three):
     ]:
         with pytest.raises(ck.InputError, match=message):
             call()
+
+
+def test_enrichment_on_a_worked_example():
+    # Of 10 genes that could be found, 4 are in the set. 3 are chosen, and 2 of those are in it.
+    # Of the 120 ways to choose 3, 6 * 6 have 2 in the set and 4 have 3.
+    genes = np.array(list("ABCDEFGHIJKL"), object)
+    sets = sparse.csr_array(np.array([np.isin(genes, list(own)) for own in ("ABCDK", "GHI")], int))
+    found = enrichment._test(
+        sets, np.array(["hit", "missed"]), np.array([0, 1, 4]), np.arange(12) < 10, genes
+    )
+    assert found.to_dict("records") == [
+        {
+            "gene_set": "hit",
+            "n_genes": 2,
+            "n_in_set": 4,
+            "n_background": 10,
+            "fold": pytest.approx((2 / 3) / (4 / 10)),
+            "p_value": pytest.approx(40 / 120),
+            "q_value": pytest.approx(2 * 40 / 120),
+            "genes": "A, B",
+        }
+    ]

@@ -322,7 +322,7 @@ def test_empty_cells_repeated_genes_and_shared_barcodes(either, small, baseline,
     odd = ad.AnnData(split, names, pd.DataFrame(index=[*human.var_names, *human.var_names[:5]]))
     joint = either({"human": odd}, graph_only=False)
     assert joint.obs_names.is_unique
-    assert (joint.obs["alignment"].iloc[0], joint.obsp["connectivities"][0].nnz) == (0, 0)
+    assert (joint.obs["alignment"].iloc[0], joint.obsp["stitched"][0].nnz) == (0, 0)
     assert ck.tl.type_scores(joint)["score"].max() > 0.3
     assert (joint.X[1:] != baseline.X).nnz == 0
     assert all(

@@ -77,6 +77,6 @@ def test_a_sample_keeps_a_rare_sister_type(demo, homology):
     large = ad.AnnData(counts, human.obs.iloc[rows].set_axis(map(str, range(len(rows)))), human.var)
     joint = ck.tl.align(demo | {"human": large}, homology, sample_size=1000, graph_only=True)
     # Edges end only on sampled cells.
-    reached = joint.obsp["connectivities"][len(rows) :, 3000 : len(rows)].sum(axis=0) > 0
+    reached = joint.obsp["stitched"][len(rows) :, 3000 : len(rows)].sum(axis=0) > 0
     assert reached.sum() >= 10
     assert right(joint)["mouse", "delta"] > 0.8

@@ -152,7 +152,7 @@ def test_reference_and_embedding_change_the_graph(either, small, demo, homology,
     third = {"again": demo["human"][1::4]}
     joint = either(third, {None: homology, "human:again": "same"}, reference="human")
     mouse, again = (np.flatnonzero(joint.obs["species"] == name) for name in ("mouse", "again"))
-    assert joint.obsp["connectivities"][mouse][:, again].nnz == 0
+    assert joint.obsp["stitched"][mouse][:, again].nnz == 0
     human = small["human"].copy()
     human.obsm["mine"] = np.random.default_rng(0).random((human.n_obs, 3))
     assert graph_gap(either({"human": human}, embedding={"human": "mine"}), baseline) > 0

@@ -18,6 +18,7 @@ from cellkin.core.joint import stitching
 from cellkin.core.pair import gene_graph, mutual, translation
 from cellkin.core.pair.correlation import correlate
 from cellkin.core.parameters import PAPER
+from cellkin.core.stats import null
 
 generators = st.integers(0, 2**16).map(np.random.default_rng)
 
@@ -104,13 +105,15 @@ def test_translation(rng):
     assert_allclose(found - found.mean(axis=0), expected, atol=5e-3)
 
 
-@given(generators, st.integers(1, 60))
-def test_neighborhoods_are_two_hops_cut_to_the_cluster(rng, size):
+@given(generators, st.integers(1, 60), st.sampled_from([2, 3]))
+def test_neighborhoods_are_two_hops_or_in_large_atlases_three(rng, size, hops):
     neighbors = own_neighbors(rng.normal(size=(60, 4)), 5)
     clusters = (np.arange(60) >= size).astype(int)
-    found = neighborhoods(neighbors, clusters)
+    found = neighborhoods(neighbors, clusters, {2: 19_999, 3: 20_000}[hops])
     for cell, row in enumerate(neighbors):
-        reached = list(dict.fromkeys([*row, *neighbors[row].ravel()]))
+        reached = list(row)
+        for _ in range(hops - 1):
+            reached = list(dict.fromkeys([*reached, *neighbors[reached].ravel()]))
         assert list(found[[cell]].indices) == reached[: np.sum(clusters == clusters[cell])]
 
 
@@ -161,3 +164,18 @@ def test_correlation(rng, weighted):
     expected = (covariance / np.outer(deviations, deviations))[:110, 110:][pairs.nonzero()]
     found = correlate(pairs, tuple(g.tocsc() for g in genes), within, across, weights)
     assert_allclose(found, expected, atol=1e-3)
+
+
+def test_pointers_pass_two_billion_entries():
+    assert matrices.even_pointers(11_000_000, 200)[-1] == 2_200_000_000
+
+
+def test_shuffles_swap_only_genes_of_like_expression():
+    # Both atlases' only PC is each gene's level, so any shuffle but a stratified one would undo it.
+    levels = np.repeat(np.arange(10.0) - 4.5, 50)
+    genes = SimpleNamespace(mean=levels + 5, scale=np.ones(500))
+    noise = np.random.default_rng(0).normal(size=500)
+    atlas = SimpleNamespace(genes=genes, loadings=np.column_stack([levels, noise]))
+    found = null.bridges(atlas, atlas, sparse.eye_array(500, format="csr"), 0)
+    assert_allclose(found[:, 0, 0], levels @ levels, rtol=1e-4)
+    assert abs(found[1:, 1, 1]).max() < found[0, 1, 1] / 3

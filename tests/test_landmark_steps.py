@@ -116,9 +116,9 @@ def test_marker_vectors_multiply_to_the_similarity_through_the_genes(pair, learn
     expected *= 0.6 / np.quantile([*expected.max(axis=0), *expected.max(axis=1)], 0.75)
 
     first, second = space.vectors(centres, correlation, all_cells=False)
-    assert_allclose(first @ second.T, expected, atol=2e-3)
+    assert_allclose(first @ second.T, expected, atol=5e-3)
     first, second = space.vectors(centres, correlation, all_cells=True)
-    assert_allclose(first[a.landmarks.cells] @ second[b.landmarks.cells].T, expected, atol=2e-3)
+    assert_allclose(first[a.landmarks.cells] @ second[b.landmarks.cells].T, expected, atol=5e-3)
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cellkin as ck
+from cellkin import keys
 from cellkin.homology.formats import fasta, groups
 from cellkin.homology.formats.gene_maps import read_gene_map
 from cellkin.homology.formats.gene_sets import read_gene_sets
@@ -50,7 +51,7 @@ def test_result_of_format_version_1_opens_whole(tmp_path):
 
 def test_newer_or_foreign_file_is_named(tmp_path):
     newer = ad.read_h5ad(VERSION_1)
-    newer.uns["cellkin"]["format_version"] += 1
+    newer.uns["cellkin"]["format_version"] = keys.FORMAT_VERSION + 1
     (tmp_path / "text.h5ad").write_text("text")
     for source, message in [
         (newer, "Upgrade cellkin"),
@@ -146,7 +147,7 @@ def test_full_disk_leaves_the_earlier_report(tmp_path, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         ck.report.write(VERSION_1, tmp_path, "cluster")
     assert contents(tmp_path) == before
-    assert not list(tmp_path.glob(".*"))
+    assert not list(tmp_path.glob(".partial-*"))
 
 
 def test_limits_are_refused_by_name(tmp_path, monkeypatch):

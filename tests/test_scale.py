@@ -185,3 +185,14 @@ def test_dask_gives_the_same_even_if_a_worker_is_killed(
             ]
         workers[names[busy[0]]].kill()
         assert ck.tl.type_scores(run.result()).equals(ck.tl.type_scores(baseline))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs cgroups")
+def test_a_containers_limit_is_found(tmp_path, monkeypatch):
+    (tmp_path / "self").write_text("0::/job/step\n")
+    (tmp_path / "job/step").mkdir(parents=True)
+    (tmp_path / "job/memory.max").write_text("12345\n")
+    (tmp_path / "job/step/memory.max").write_text("max\n")
+    monkeypatch.setattr(memory, "OWN_GROUPS", tmp_path / "self")
+    monkeypatch.setattr(memory, "CONTROL_GROUPS", tmp_path)
+    assert min(memory._limits()) == 12345

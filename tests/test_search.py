@@ -160,8 +160,9 @@ def test_search_is_reused_until_something_changes(few, tmp_path, caplog):
     ]
     write_fasta(files["human"], few["human"] | {"INS": few["human"]["INS"][:-5]})
     assert [reused(evalue=1e-9), reused(evalue=1e-9)] == [False, True]
-    (tmp_path / "maps/humanmouse/human_to_mouse.txt").write_text("")
-    assert not reused(evalue=1e-9)
+    (table := tmp_path / "maps/humanmouse/human_to_mouse.txt").unlink()
+    assert reused(evalue=1e-9)
+    assert "SPARC\tSparc" in table.read_text()
 
 
 def test_blocks_and_threads_change_no_hit(few, tmp_path, monkeypatch):

@@ -1,6 +1,6 @@
 """Names of the slots of a result. docs/result.md describes each."""
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 RUN = "cellkin"  # uns
 
@@ -8,13 +8,15 @@ SPECIES = "species"  # obs and var
 CELL = "cell"
 ALIGNMENT = "alignment"  # obs and obsm
 CLUSTER = "cluster"
-OWN_OBS = (SPECIES, CELL, ALIGNMENT, CLUSTER)
+TOTAL = "cell_total"
+OWN_OBS = (SPECIES, CELL, ALIGNMENT, CLUSTER, TOTAL)
 
 GENE = "gene"
 SYMBOL = "symbol"
 WEIGHT = "weight"
 
-GRAPH = "connectivities"
+STITCHED = "stitched"
+CONNECTIVITIES = "connectivities"
 DISTANCES = "distances"
 WITHIN = "within_species"
 
@@ -25,6 +27,12 @@ JOINT = "X_joint"
 PROFILE = "null_profile"
 NULL = "null"  # in uns[RUN]
 UMAP = "X_umap"
+
+IN_SAMPLE = "in_sample"  # obsm
+PROJECTION = "projection"  # varm
+
+CELLS = "cells"  # uns of projected cells: their labels in each other species
+FAMILIARITY = "familiarity"
 
 TRIKU = "triku"  # uns
 TRIKU_COLUMNS = {  # in the table of `cellkin select`, and in var

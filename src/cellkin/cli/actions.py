@@ -1,21 +1,25 @@
 """What each command does, once its arguments are values."""
 
 from collections.abc import Mapping
-from contextlib import closing
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from cellkin import tl
+from cellkin import keys, tl
+from cellkin.core.compute.threads import use_threads
+from cellkin.errors import InputError
+from cellkin.homology.search import export
 from cellkin.io.atlas.reading import AtlasOptions
-from cellkin.io.store import output
+from cellkin.io.store import output, ownership
+from cellkin.options import check_count
 from cellkin.pp.selection import rank_genes
-from cellkin.progress import log
 from cellkin.tl.comparison import Joint, as_comparison
 from cellkin.tl.types.verdicts import verdicts
 
-RESULT, PAGE = "result.h5ad", "report.html"
+RESULT, PAGE, HITS = "result.h5ad", "report.html", Path("homology")
+PROJECTED, CELLS = "projected.h5ad", "cells.csv"
 MAX_LINES = 400
 
 
@@ -28,21 +32,46 @@ def map_atlases(
         from cellkin import report  # imports matplotlib
 
         names += report.FILES
-    output.check_outputs([out / name for name in names], [atlases, options])
+    searched = [pair for pair in combinations(atlases, 2) if _may_search(pair, options)]
+    names += [str(HITS / name) for name in export.file_names(searched)]
+    given, threads = [atlases, options], options.get("threads")
+    output.check_outputs([out / name for name in names], given)
+    check_count(threads, "--threads")
     # The result and its report replace the earlier ones together, or not at all.
-    with output.staged(out) as scratch:
-        joint = tl.align(atlases, out=scratch / RESULT, cache=out, graph_only=graph_only, **options)
-        with closing(joint.file):
-            matches = (
-                verdicts(as_comparison(joint))
-                if graph_only
-                else report.write(joint, scratch)["matches"]
-            )
+    with use_threads(threads), output.replacing(out, "map", "report", inputs=given) as scratch:
+        files: dict[str, Any] = {"out": scratch / RESULT, "hits_out": scratch / HITS, "cache": out}
+        joint = tl.align(atlases, graph_only=graph_only, **files, **options)
+        joint.file.close()
+        matches = (
+            verdicts(as_comparison(joint))
+            if graph_only
+            else report.write(joint, scratch)["matches"]
+        )
     _print_matches(matches)
     if not graph_only:
         print(f"\nOpen {out / PAGE}")
-    elif (out / PAGE).exists():
-        log.warning("The report and tables in %s are of an earlier result.", out)
+
+
+def _may_search(pair: tuple[str, str], options: Mapping[str, Any]) -> bool:
+    served = {None, pair, pair[::-1]} & set(options.get("homology", ()))
+    return not served and options.get("reference") in (None, *pair)
+
+
+def project_cells(result: Joint, atlases: Mapping[str, str], out: Path, **options: Any) -> None:
+    """Write the projected cells and their labels, and print how many got each label."""
+    given = [result, atlases, options]
+    output.check_outputs([out / PROJECTED, out / CELLS], given)
+    if out / CELLS in ownership.recorded(out, "report"):
+        raise InputError(f"{out / CELLS} is part of a report. Project into another folder.")
+    with output.replacing(out, "project", inputs=given) as scratch:
+        new = tl.project(result, atlases, out=scratch / PROJECTED, **options)
+        new.file.close()
+        output.write_csv(cells := new.uns[keys.CELLS], scratch / CELLS)
+    by_label = cells.groupby(["species", "other_species", "predicted"], observed=True)
+    if "spread" not in cells:
+        summary = by_label["confidence"].agg(n_cells="size", median_confidence="median")
+        print(summary.reset_index().to_string(index=False, float_format="%.2f", max_rows=MAX_LINES))
+    print(f"\nEach cell's label is in {out / CELLS}")
 
 
 def write_report(joint: Joint, out: Path, **options: Any) -> None:

@@ -23,6 +23,8 @@ def _option(metavar: str, text: str, *names: str) -> Any:
 LAYER = _option("X|raw|NAME", "Slot to read. Default: the counts.")
 VALUES = _option("counts|log", "What the values are, if unclear.")
 GENES_IN = _option("rows|columns", "Where a text table has its genes.")
+OBS = _option("SPECIES=TABLE", "Cell annotations to join.")
+SUBSET = _option("COLUMN:VALUE", "Use only these cells.")
 
 Many = list[str] | None
 Folder = Annotated[Path, _option("DIR", "Folder to write to.", "-o", "--out")]
@@ -72,8 +74,8 @@ def map_command(
     embedding: Annotated[Many, _option("KEY", "Your own corrected embedding, in obsm.")] = None,
     layer: Annotated[Many, LAYER] = None,
     values: Annotated[Many, VALUES] = None,
-    obs: Annotated[Many, _option("SPECIES=TABLE", "Cell annotations to join.")] = None,
-    subset: Annotated[Many, _option("COLUMN:VALUE", "Use only these cells.")] = None,
+    obs: Annotated[Many, OBS] = None,
+    subset: Annotated[Many, SUBSET] = None,
     genes_in: Annotated[Many, GENES_IN] = None,
     preset: Annotated[str, _option("default|paper", "paper is SAMap as published.")] = "default",
     features: Annotated[str | None, _option("sam|triku", "Gene weights. Default: sam.")] = None,
@@ -153,6 +155,7 @@ def report(
     ] = None,
     sequences: Annotated[Many, _option("SPECIES=FASTA", "Headers that translate ids.")] = None,
     gene_map: GeneMap = None,
+    threads: Threads = None,
 ) -> None:
     """Write the tables and report of a saved result."""
     from cellkin.cli.actions import write_report
@@ -166,7 +169,49 @@ def report(
         out,
         orthologs=arguments.by_pair(orthologs, species) or None,
         gene_sets=gene_sets,
+        threads=threads,
         **{name: arguments.one_value(given, species) for name, given in per_atlas.items()},
+    )
+
+
+@app.command()
+def project(
+    result: Annotated[Path, typer.Argument(metavar="RESULT.h5ad", show_default=False)],
+    atlases: Annotated[list[str], typer.Argument(metavar="SPECIES=ATLAS...", show_default=False)],
+    out: Folder,
+    labels: Annotated[
+        Many, _option("COLUMN", "The result's cell types. Default: as for map.")
+    ] = None,
+    gene_map: GeneMap = None,
+    layer: Annotated[Many, LAYER] = None,
+    values: Annotated[Many, VALUES] = None,
+    obs: Annotated[Many, OBS] = None,
+    subset: Annotated[Many, SUBSET] = None,
+    genes_in: Annotated[Many, GENES_IN] = None,
+    seed: Seed = 0,
+    threads: Threads = None,
+) -> None:
+    """Place new cells in a saved result, and label them. The result is not changed."""
+    from cellkin.cli.actions import project_cells
+    from cellkin.io.store.result import open_result
+
+    joint, files = open_result(result), arguments.named(atlases, "ATLAS")
+    per_atlas = {
+        "gene_map": gene_map,
+        "layer": layer,
+        "values": values,
+        "obs": obs,
+        "genes_in": genes_in,
+    }
+    project_cells(
+        joint,
+        files,
+        out,
+        labels=arguments.one_value(labels, list(joint.uns[keys.RUN]["species"])),
+        subset=arguments.all_values(subset, list(files)),
+        rng=seed,
+        threads=threads,
+        **{name: arguments.one_value(given, list(files)) for name, given in per_atlas.items()},
     )
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from itertools import combinations
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import pandas as pd
@@ -16,9 +15,9 @@ from cellkin.homology.ids.catalog import Catalog
 from cellkin.homology.search.engines import check_engine
 from cellkin.homology.sources import Fastas, GeneMaps, Homology, HomologyInputs
 from cellkin.io.atlas.reading import name_columns
-from cellkin.io.store.output import check_outputs
+from cellkin.io.store.cache import Cache
 from cellkin.io.tables.text import PathLike
-from cellkin.options import check_count, check_species
+from cellkin.options import check_count, check_species, optional_path
 
 Genes: TypeAlias = Mapping[str, Iterable[str] | pd.DataFrame | AnnData]
 
@@ -95,7 +94,7 @@ def search(
     scheduler
         A Dask client, or its scheduler's address, to run blocks of the built-in search on.
     out
-        A folder to keep the hit tables in. Those that are still valid there are reused.
+        A folder to write the hit tables to. A search that was kept there before is reused.
 
     Returns
     -------
@@ -108,12 +107,12 @@ def search(
         raise InputError(f"genes= names {list(genes)}, but the sequences are of {species}.")
     check_engine(engine)
     check_count(threads, "--threads")
-    if out is not None:
-        check_outputs([Path(out) / "tables"], [])
+    cache = Cache(folder := optional_path(out))
     with use_scheduler(scheduler, threads):
         homologs = HomologyInputs.read(species, ReadOptions(evalue), None, sequences, gene_map)
         catalogs = _catalogs(homologs, genes)
-        homologs.search(list(combinations(species, 2)), engine, None if out is None else Path(out))
+        homologs.search(list(combinations(species, 2)), engine, cache, folder)
+        cache.prune()
         return _table(homologs, catalogs)
 
 

@@ -1,6 +1,5 @@
 """Everything that the user gave as homology, read once and then resolved pair by pair."""
 
-import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,7 +16,10 @@ from cellkin.homology.formats.gene_maps import GeneMap, read_gene_map
 from cellkin.homology.formats.links import Links, NameTable
 from cellkin.homology.ids import assign, spelling
 from cellkin.homology.ids.catalog import Catalog, check_side
-from cellkin.homology.search.hit_tables import search_into
+from cellkin.homology.search import export
+from cellkin.homology.search.pairs import search_both_ways
+from cellkin.io.store.cache import Cache
+from cellkin.io.store.output import check_outputs
 from cellkin.io.tables import text
 from cellkin.options import per_species
 
@@ -83,7 +85,7 @@ class HomologyInputs:
             homologs.files[pair] = in_memory + read_files(paths, options)
         for name, path in per_species(sequences, species, "--sequences").items():
             if path is not None:
-                homologs.sequences[name] = read_fasta(path)
+                homologs.sequences[name] = read_fasta(path, name)
         for name, source in per_species(gene_map, species, "--gene-map").items():
             if source is not None:
                 label = str(source) if isinstance(source, str | Path) else "the gene map"
@@ -97,7 +99,7 @@ class HomologyInputs:
         """How many of these names the files know, at most."""
         asked = spelling.Names(map(str, names))
         sides = [side for links in self.all_files() for side in (links.a, links.b)]
-        sides += [one.side for one in self.sequences.values()] + list(self.gene_maps.values())
+        sides += [one.name_table for one in self.sequences.values()] + list(self.gene_maps.values())
         fields = (field for side in sides for field in side.fields.values())
         return int(max((spelling.overlap(field, asked).count for field in fields), default=0))
 
@@ -105,15 +107,15 @@ class HomologyInputs:
         self, species: str, genes: pd.DataFrame, totals: np.ndarray | None = None
     ) -> Catalog:
         """A species' genes, with what translates other ids to them."""
-        headers = self.sequences[species].side if species in self.sequences else None
+        headers = self.sequences[species].name_table if species in self.sequences else None
         return Catalog(species, genes, totals, headers, self.gene_maps.get(species))
 
     def check_sequences(self, catalogs: Mapping[str, Catalog]) -> None:
         """Stop unless each FASTA file is of its species, and say how its ids match."""
         for name, sequences in self.sequences.items():
-            check_side(sequences.side, catalogs[name], catalogs.values())
+            check_side(sequences.name_table, catalogs[name], catalogs.values())
             if EVERY_PAIR not in self.files:
-                catalogs[name].place(catalogs[name].matches(sequences.side))
+                catalogs[name].place(catalogs[name].matches(sequences.name_table))
 
     def unserved(self, pairs: Iterable[Pair]) -> list[Pair]:
         """The pairs that no table is given for."""
@@ -128,14 +130,19 @@ class HomologyInputs:
                     f"or --homology {a}:{b}=PATH, or --homology {a}:{b}=same if they are one species."
                 )
 
-    def search(self, pairs: list[Pair], engine: str, folder: Path | None) -> None:
-        """Search these pairs. Their tables are kept in `folder`, if there is one."""
-        with tempfile.TemporaryDirectory() as scratch:
-            place = folder or Path(scratch)
-            for pair, tables in search_into(
-                place, self.sequences, pairs, engine, self.options.evalue
-            ).items():
-                self.files[frozenset(pair)] = read_files(list(tables), self.options)
+    def search(self, pairs: list[Pair], engine: str, cache: Cache, tables: Path | None) -> None:
+        """Search these pairs, and export their hits if there is a folder for `tables`."""
+        if tables is not None:
+            check_outputs([tables / name for name in export.file_names(pairs)], [])
+        sequences, evalue = self.sequences, self.options.evalue
+        found = {
+            (a, b): search_both_ways(sequences[a], sequences[b], engine, evalue, cache)
+            for a, b in pairs
+        }
+        for pair, both in found.items():
+            self.files[frozenset(pair)] = [hits.links() for hits in both]
+        if tables is not None:
+            export.write_tables(found, tables)
 
     def resolve(
         self, pair: tuple[Catalog, Catalog], catalogs: Mapping[str, Catalog]

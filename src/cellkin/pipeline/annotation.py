@@ -37,15 +37,23 @@ def _identity(names: Mapping[str, pd.Index], column: str) -> pd.DataFrame:
     return pd.DataFrame({keys.SPECIES: species, column: pd.Series(own, index, dtype=object)}, index)
 
 
+def numbered(codes: np.ndarray) -> pd.Categorical:
+    """Clusters as labels. A code of -1 is a missing one."""
+    numbers = pd.Index([str(number) for number in range(codes.max() + 1)], dtype=object)
+    return pd.Categorical.from_codes(codes, numbers)
+
+
 def cell_table(
-    species: Mapping[str, Species], alignment: np.ndarray, clusters: np.ndarray
+    inputs: Mapping[str, pd.DataFrame],
+    alignment: np.ndarray,
+    clusters: pd.Categorical,
+    totals: np.ndarray,
 ) -> pd.DataFrame:
-    """`obs`: cellkin's own columns, then the inputs', merged by name."""
-    tables = [_renamed(one.atlas.obs) for one in species.values()]
-    obs = _identity({name: one.atlas.obs.index for name, one in species.items()}, keys.CELL)
+    """`obs`: cellkin's own columns, then those of each species' input, merged by name."""
+    tables = [_renamed(table) for table in inputs.values()]
+    obs = _identity({name: table.index for name, table in inputs.items()}, keys.CELL)
     obs[keys.ALIGNMENT] = alignment.astype(np.float32)
-    numbers = pd.Index([str(number) for number in range(clusters.max() + 1)], dtype=object)
-    obs[keys.CLUSTER] = pd.Categorical.from_codes(clusters, numbers)
+    obs[keys.CLUSTER], obs[keys.TOTAL] = clusters, totals
     names = dict.fromkeys(name for table in tables for name in table)
     merged = {name: _merge([table.get(name) for table in tables], tables) for name in names}
     return pd.concat([obs, pd.DataFrame(merged, obs.index)], axis=1)

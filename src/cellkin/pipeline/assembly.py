@@ -21,11 +21,11 @@ from cellkin.core.pair.model import PairModel
 from cellkin.core.parameters import Parameters
 from cellkin.core.stats import null
 from cellkin.homology.sources import Pair
+from cellkin.io.store.graphs import set_graphs
+from cellkin.io.store.models import save_atlas_models
 from cellkin.io.store.result import stored_name
 from cellkin.pipeline import annotation
 from cellkin.pipeline.inputs import Species
-
-MIN_DISTANCE = 1e-6  # a stored 0 would read as no edge
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,13 @@ class Assembly:
         partners = [sum(a == name for a, _ in edges) for name in placed]
         alignment = by_species.sum(axis=1) / np.repeat(partners, np.diff(self._starts))
         clusters = {name: placed[name].labels(one.clusters) for name, one in self.prepared.items()}
-        obs = annotation.cell_table(self.species, alignment, self._spread(clusters, fill=-1))
+        atlases = {name: one.atlas for name, one in self.species.items()}
+        obs = annotation.cell_table(
+            {name: one.obs for name, one in atlases.items()},
+            alignment,
+            annotation.numbered(self._spread(clusters, fill=-1)),
+            np.concatenate([one.expression.depths for one in atlases.values()]),
+        )
 
         genes = self._between_genes(self.homology)
         weights = np.concatenate([one.weights for one in self.prepared.values()])
@@ -61,22 +67,17 @@ class Assembly:
         )
 
         neighbors = {name: one.neighbors for name, one in placed.items()}
-        joint.obsp[keys.GRAPH] = graph = self._spread_graph(stitching.stitch(neighbors, edges, k))
-        distances = np.maximum(1 - graph.data, MIN_DISTANCE), graph.indices, graph.indptr
-        joint.obsp[keys.DISTANCES] = csr_matrix(distances, graph.shape, copy=True)
+        set_graphs(joint, self._spread_graph(stitching.stitch(neighbors, edges, k)), k)
         joint.obsp[keys.WITHIN] = self._spread_graph(stitching.neighbor_graph(neighbors))
         joint.obsm[keys.ALIGNMENT] = by_species
         joint.obsm[keys.JOINT] = self._for_all_cells(joint_coordinates(self.prepared, self.aligned))
-        joint.uns["neighbors"] = {
-            "connectivities_key": keys.GRAPH,
-            "distances_key": keys.DISTANCES,
-            "params": {
-                "n_neighbors": k,
-                "method": "umap",
-                "use_rep": keys.JOINT,
-                "metric": "cosine",
-            },
-        }
+        joint.obsm[keys.IN_SAMPLE] = self._spread(
+            {
+                name: np.isin(placed[name].cells, one.cells)[:, None]
+                for name, one in self.prepared.items()
+            }
+        )
+        save_atlas_models(joint, [one.model(self.parameters) for one in self.prepared.values()])
         joint.uns["log1p"] = {"base": 2}
         joint.uns[keys.RUN] = self._record()
         return joint

@@ -11,17 +11,17 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from cellkin.core.atlas.prepare import Hints
-from cellkin.core.compute.threads import map_threads
 from cellkin.core.pair import gene_graph
 from cellkin.errors import InputError
 from cellkin.homology.sources import HomologyInputs, Pair
 from cellkin.io.atlas.formats import Source
 from cellkin.io.atlas.reading import Atlas, AtlasOptions, read_atlas
+from cellkin.io.store.cache import Cache
 from cellkin.io.tables import annotations
 from cellkin.progress import log
 
-MIN_LINKED_GENES = 10
-FEW_GENES = 3000
+MIN_LINKED_GENES = 10  # fewer means that the ids did not match, not that the species are distant
+FEW_GENES = 3000  # the usual selections keep 2,000 or 3,000
 
 
 @dataclass(frozen=True)
@@ -45,13 +45,10 @@ def open_species(
 
     def read(name: str) -> Species:
         own = {key: values[name] for key, values in options.items()}
-        labels, groups, subset = own.pop("labels"), own.pop("neighborhoods"), own.pop("subset")
+        labels, groups = own.pop("labels"), own.pop("neighborhoods")
         batch, embedding = own.pop("batch"), own.pop("embedding")
-        filters = [subset] if isinstance(subset, str) else list(subset or ())
         who = f"the {name!r} atlas"
-        atlas = read_atlas(
-            atlases[name], who, AtlasOptions(subset=filters, **own), homologs.count_known
-        )
+        atlas = read_atlas(atlases[name], who, AtlasOptions(**own), homologs.count_known)
         if len(atlas.var) <= FEW_GENES:
             log.warning(
                 "%s has only %d genes. If they were preselected, all genes would map better.",
@@ -65,7 +62,7 @@ def open_species(
         )
         return Species(name, atlas, labels, batch, hints)
 
-    species = dict(zip(atlases, map_threads(read, atlases), strict=True))
+    species = {name: read(name) for name in atlases}
     _check_labels(species, pairs)
     return species
 
@@ -99,7 +96,8 @@ def gene_graphs(
     species: Mapping[str, Species],
     reference: str | None,
     engine: str,
-    cache: Path | None,
+    cache: Cache,
+    tables: Path | None,
 ) -> dict[Pair, csr_array]:
     """Each pair's homology between the genes of its atlases, less the weak edges."""
     catalogs = {
@@ -123,7 +121,7 @@ def gene_graphs(
     if to_search:
         order = list(species)
         as_given = [(a, b) if order.index(a) < order.index(b) else (b, a) for a, b in to_search]
-        homologs.search(as_given, engine, cache and cache / "homology")
+        homologs.search(as_given, engine, cache, tables)
     return {pair: graphs[pair] if pair in graphs else graph(*pair) for pair in pairs}
 
 

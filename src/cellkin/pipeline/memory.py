@@ -14,7 +14,8 @@ from cellkin.progress import log
 # Bytes. docs/benchmarks.md sets the estimates beside measured peaks.
 FIXED = 0.5e9
 PER_SAMPLED_VALUE, PER_HELD_VALUE = 40, 10
-PER_CELL, PER_EDGE, PER_COORDINATE = 700, 40, 10
+PER_CELL, PER_EDGE, PER_COORDINATE = 700, 70, 10
+OWN_GROUPS, CONTROL_GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 def check_memory(
@@ -51,9 +52,9 @@ def _limits() -> Iterator[float]:
     if hasattr(process, "rlimit") and (limit := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
         yield limit
     with suppress(OSError):
-        for line in Path("/proc/self/cgroup").read_text().splitlines():
+        for line in OWN_GROUPS.read_text().splitlines():
             _, controllers, group = line.split(":", 2)
             name = "memory.limit_in_bytes" if controllers == "memory" else "memory.max"
             for folder in (Path(group), *Path(group).parents):
                 with suppress(OSError, ValueError):
-                    yield int(Path(f"/sys/fs/cgroup/{controllers}{folder}/{name}").read_text())
+                    yield int(Path(f"{CONTROL_GROUPS}/{controllers}{folder}/{name}").read_text())

@@ -1,64 +1,29 @@
 """The stages of a run, from atlases and homology to one result."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
-
 import anndata as ad
 
-from cellkin import keys
 from cellkin.core.compute.threads import map_threads
-from cellkin.core.parameters import Parameters
-from cellkin.homology.formats.files import ReadOptions
-from cellkin.homology.sources import Fastas, GeneMaps, Homology, HomologyInputs
+from cellkin.homology.sources import HomologyInputs
 from cellkin.io.atlas.counts import Expression
-from cellkin.io.atlas.formats import Source
 from cellkin.io.store import result
 from cellkin.io.store.cache import Cache
 from cellkin.pipeline import inputs
 from cellkin.pipeline.assembly import Assembly
 from cellkin.pipeline.memory import check_memory
+from cellkin.pipeline.request import Request, record_request
 from cellkin.pipeline.tasks import Tasks
 from cellkin.progress import stage
 
 
-@dataclass(frozen=True)
-class Request:
-    """What the user asked for, once it is checked. `ck.tl.align` explains each part."""
-
-    atlases: Mapping[str, Source]
-    per_atlas: Mapping[str, Mapping[str, Any]]  # by option, and then by species
-    homology: Homology
-    sequences: Fastas | None
-    gene_map: GeneMaps | None
-    reading: ReadOptions
-    engine: str
-    preset: str
-    parameters: Parameters
-    reference: str | None
-    graph_only: bool
-    seed: int
-    out: Path | None
-    cache: Path | None
-
-
 def run(request: Request) -> ad.AnnData:
     """Make the result: in memory, or in a file that is then opened backed."""
-    joint, expression = _without_expression(request)
-    if request.out is None:
-        joint.X = result.joint_expression(expression)
-        return joint
-    with stage("Writing the result"):
-        result.write_result(joint, expression, request.out)
-    del joint  # makes room for reading it back
-    return result.open_result(request.out)
+    return result.with_expression(*_without_expression(request), request.out)
 
 
 def _without_expression(request: Request) -> tuple[ad.AnnData, list[Expression]]:
     names, parameters, seed = list(request.atlases), request.parameters, request.seed
     pairs = inputs.pairs_among(names, request.reference)
-    cache = Cache(request.cache and request.cache / ".cache")
+    cache = Cache(request.cache)
     with stage("Reading inputs"):
         homologs = HomologyInputs.read(
             names, request.reading, request.homology, request.sequences, request.gene_map
@@ -70,7 +35,7 @@ def _without_expression(request: Request) -> tuple[ad.AnnData, list[Expression]]
         expression = map_threads(lambda one: one.atlas.expression, species.values())
     with stage("Linking genes"):
         graphs = inputs.gene_graphs(
-            homologs, species, request.reference, request.engine, request.cache
+            homologs, species, request.reference, request.engine, cache, request.hits_out
         )
     tasks = Tasks(species, parameters, seed, cache)
     with stage("Preparing atlases"):
@@ -80,11 +45,7 @@ def _without_expression(request: Request) -> tuple[ad.AnnData, list[Expression]]
     with stage("Stitching"):
         assembly = Assembly(species, prepared, placed, graphs, aligned, parameters)
         joint = assembly.result()
-        joint.uns[keys.RUN]["parameters"] |= {
-            "preset": request.preset,
-            "seed": seed,
-            "evalue": request.reading.evalue,
-        }
+        record_request(joint, request, species)
     if not request.graph_only:
         with stage("Null"):
             assembly.add_null(joint, seed)

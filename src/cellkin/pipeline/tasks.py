@@ -49,7 +49,7 @@ class Tasks:
             name: (one.atlas.expression, self.parameters, self.seed, one.hints)
             for name, one in self.species.items()
         }
-        done = self._run(_prepare, calls, self.keys, _pack_atlas, self._unpack_atlas)
+        done = self._run("atlas", _prepare, calls, self.keys, _pack_atlas, self._unpack_atlas)
         prepared = {name: one[0] for name, one in done.items()}
         return prepared, {name: one[1] for name, one in done.items()}
 
@@ -64,10 +64,13 @@ class Tasks:
             (a, b): content_key(self.keys[a], self.keys[b], self.parameters, *matrices.parts(graph))
             for (a, b), graph in graphs.items()
         }
-        return self._run(align_pair, calls, keys, _pack_pair, lambda _, entry: _unpack_pair(entry))
+        return self._run(
+            "pair", align_pair, calls, keys, _pack_pair, lambda _, entry: _unpack_pair(entry)
+        )
 
     def _run(
         self,
+        kind: str,
         function: Callable[..., Any],
         calls: Mapping[Name, tuple],
         keys: Mapping[Name, str],
@@ -76,7 +79,7 @@ class Tasks:
     ) -> dict[Name, Any]:
         done = {}
         for name in calls:
-            if entry := self.cache.load(keys[name]):
+            if entry := self.cache.load(kind, keys[name]):
                 who = " and ".join(name) if isinstance(name, tuple) else name
                 log.info("%s: reusing earlier work", who)
                 done[name] = unpack(name, entry)
@@ -84,7 +87,7 @@ class Tasks:
         results = run_tasks(
             function,
             [calls[name] for name in left],
-            lambda number, result: self.cache.save(keys[left[number]], pack(result)),
+            lambda number, result: self.cache.save(kind, keys[left[number]], pack(result)),
             side_by_side=function is _prepare,  # much of preparing runs on one thread
         )
         done.update(zip(left, results, strict=True))

@@ -12,6 +12,7 @@ from cellkin.core.compute.threads import use_threads
 from cellkin.core.parameters import PAPER
 from cellkin.errors import InputError
 from cellkin.io.atlas.reading import AtlasOptions, read_atlas
+from cellkin.io.store.graphs import MIN_DISTANCE, connectivities_of
 from cellkin.options import Seed, check_count, seed_of
 
 
@@ -70,11 +71,12 @@ def sam(
     others, vectors = cells[manifold.neighbors[:, 1:]], matrices.unit_rows(scores)
     cosines = np.column_stack([np.sum(vectors[cells] * vectors[rank], axis=1) for rank in others.T])
     ends = np.repeat(cells, others.shape[1]), others.ravel()
-    distances = np.maximum(1 - cosines.ravel(), 1e-6)
     start = f"{key_added}_" if key_added else ""
     shape = adata.n_obs, adata.n_obs
-    adata.obsp[f"{start}distances"] = csr_matrix((distances, ends), shape)
-    adata.obsp[f"{start}connectivities"] = csr_matrix((np.ones_like(distances), ends), shape)
+    distances = csr_matrix((np.maximum(1 - cosines.ravel(), MIN_DISTANCE), ends), shape)
+    # As in scanpy, distances are to each cell's own neighbours, and connectivities are symmetric.
+    adata.obsp[f"{start}distances"] = distances
+    adata.obsp[f"{start}connectivities"] = connectivities_of(distances.sign())
     adata.obsm["X_sam"] = scores
     places = atlas.var.index.get_indexer(adata.var_names)
     adata.var["sam_weight"] = np.where(places >= 0, manifold.weights[places], 0)

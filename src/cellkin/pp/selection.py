@@ -194,7 +194,7 @@ def _stored_graph(adata: AnnData, key: str | None) -> sparse.csr_array | None:
 def _counts(slot: formats.Slot, layer: str | None) -> Counts:
     n_cells, n_genes = slot.matrix.shape
     choice = values.Choice(layer or "X", slot, values.Kind.WHOLE)
-    return Counts(choice, np.ones(n_cells, bool), np.arange(n_genes), WHO)
+    return Counts(choice, np.ones(n_cells, bool), np.arange(n_genes), n_genes, WHO)
 
 
 def _pieces(slot: formats.Slot, layer: str | None) -> Iterable[sparse.csr_array]:

@@ -7,10 +7,12 @@ from typing import Any
 import pandas as pd
 
 from cellkin import tl
+from cellkin.core.compute.threads import use_threads
 from cellkin.homology.formats.gene_sets import GeneSets
 from cellkin.homology.sources import Fastas, GeneMaps, Homology
 from cellkin.io.store import output
 from cellkin.io.tables.text import PathLike
+from cellkin.options import check_count
 from cellkin.progress import stage
 from cellkin.report import figures, page
 from cellkin.tl.comparison import Joint, Labels, as_comparison
@@ -27,6 +29,7 @@ def write(
     gene_sets: GeneSets | None = None,
     sequences: Fastas | None = None,
     gene_map: GeneMaps | None = None,
+    threads: int | None = None,
 ) -> dict[str, pd.DataFrame]:
     """Write `report.html`, its figures and every table into a folder.
 
@@ -35,23 +38,26 @@ def write(
     joint, labels
         As for `ck.tl.type_scores`.
     out
-        The folder. Its files are replaced only once all the new ones are complete.
+        The folder. An earlier report there is replaced, but only once the new one is complete.
     orthologs
         As for `ck.tl.paralog_substitutions`.
     gene_sets
         As for `ck.tl.enrichment`.
     sequences, gene_map
         As for `ck.homology.read`, to translate the ids of those two.
+    threads
+        Threads to use; by default, one for each core.
 
     Returns
     -------
     The tables, by the names of their files.
     """
+    check_count(threads, "--threads")
     folder = Path(out).expanduser()
     given = [joint, gene_sets, orthologs, sequences, gene_map]
     output.check_outputs([folder / name for name in FILES], given)
     comparison = as_comparison(joint, labels)
-    with stage("Tables"):
+    with stage("Tables"), use_threads(threads):
         # Those that read the user's files come first, so that a fault in one shows at once.
         genes: dict[str, Any] = {
             "orthologs": orthologs,
@@ -64,7 +70,11 @@ def write(
                 comparison, gene_sets, sequences=sequences, gene_map=gene_map
             )
         tables |= {name: make(comparison) for name, make in _TABLES.items()}
-    with stage("Report"), output.staged(folder) as scratch:
+    with (
+        stage("Report"),
+        use_threads(threads),
+        output.replacing(folder, "report", inputs=given) as scratch,
+    ):
         for name, table in tables.items():
             output.write_csv(table, scratch / f"{name}.csv")
         pictures = figures.save(comparison, tables, scratch / "figures")

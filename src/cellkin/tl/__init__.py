@@ -7,6 +7,7 @@ from cellkin.tl.genes.markers import markers
 from cellkin.tl.genes.one_gene import homologs, transfer_expression
 from cellkin.tl.genes.pairs import gene_pairs
 from cellkin.tl.genes.paralogs import paralog_substitutions
+from cellkin.tl.projection import project
 from cellkin.tl.types.chains import families, gene_triangles, type_triangles
 from cellkin.tl.types.scores import type_scores
 from cellkin.tl.types.transfer import transfer_labels
@@ -24,6 +25,7 @@ __all__ = [
     "markers_without_homologs",
     "matches",
     "paralog_substitutions",
+    "project",
     "transfer_expression",
     "transfer_labels",
     "type_scores",

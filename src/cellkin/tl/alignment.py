@@ -24,7 +24,8 @@ from cellkin.options import (
     per_species,
     seed_of,
 )
-from cellkin.pipeline.run import Request, run
+from cellkin.pipeline.request import Request
+from cellkin.pipeline.run import run
 
 
 def align(
@@ -59,6 +60,7 @@ def align(
     scheduler: Any = None,
     out: PathLike | None = None,
     cache: PathLike | None = None,
+    hits_out: PathLike | None = None,
 ) -> ad.AnnData:
     """Map the cells of two or more species onto each other.
 
@@ -120,10 +122,12 @@ def align(
         An h5ad file to stream the result to. It is then returned backed.
     cache
         A folder in which searches, prepared atlases and pairs are kept for the next run.
+    hits_out
+        A folder to write the search's hits to, as BLAST tables.
 
     Returns
     -------
-    One AnnData of all cells and genes, with the stitched graph in `obsp["connectivities"]`.
+    One AnnData of all cells and genes, with the stitched graph in `obsp["stitched"]`.
     """
     names = check_species(atlases, "atlases")
     parameters = parameters_of(
@@ -164,6 +168,7 @@ def align(
         seed_of(rng),
         out=optional_path(out),
         cache=optional_path(cache),
+        hits_out=optional_path(hits_out),
     )
     if request.out is not None:
         output.check_outputs([request.out], [atlases, homology, sequences, gene_map, obs])

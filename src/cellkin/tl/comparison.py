@@ -17,8 +17,8 @@ from cellkin.errors import InputError, unknown
 from cellkin.homology.ids.catalog import Catalog
 from cellkin.homology.sources import HomologyInputs
 from cellkin.io.atlas.counts import CELLS_PER_BLOCK
-from cellkin.io.atlas.rows import by_rows, read_rows
-from cellkin.io.store.result import Result, open_result, stored_name
+from cellkin.io.atlas.rows import read_rows
+from cellkin.io.store.result import Result, expression_matrix, open_result, stored_name
 from cellkin.io.tables import annotations
 from cellkin.options import PerSpecies, per_species
 
@@ -51,6 +51,10 @@ class Types:
     @property
     def names(self) -> np.ndarray:
         return self.labels.categories.to_numpy(object)
+
+    def names_of(self, codes: np.ndarray) -> np.ndarray:
+        """The labels that these codes stand for, with `None` for -1."""
+        return np.append(self.names, np.array(None))[codes]
 
     def code(self, name: str) -> int:
         if name not in self.labels.categories:
@@ -150,7 +154,7 @@ class Comparison:
         aligned = set(map(frozenset, self.pairs()))
         return [(a, b) for a in self.species for b in self.species if frozenset((a, b)) in aligned]
 
-    def edges(self, source: str, target: str, key: str = keys.GRAPH) -> csr_array:
+    def edges(self, source: str, target: str, key: str = keys.STITCHED) -> csr_array:
         """The edges from the cells of one species to those of another."""
         return csr_array(self.joint.obsp[key][self.cells(source)][:, self.cells(target)])
 
@@ -218,7 +222,7 @@ class Comparison:
     def expression(self, species: str) -> Iterator[Block]:
         """A species' cells by its own genes, a block of rows at a time."""
         cells, genes = self.cells(species), self.genes(species)
-        matrix = by_rows(self.joint.X)
+        matrix = expression_matrix(self.joint)
         # Slicing is several times faster than picking, and works unless genes were reordered.
         columns = slice(genes[0], genes[-1] + 1) if np.ptp(genes) + 1 == len(genes) else genes
         for span in ranges(len(cells), CELLS_PER_BLOCK):

@@ -6,7 +6,7 @@ from scipy.sparse import csr_array
 from cellkin.core.compute.matrices import Array, graph_of
 from cellkin.core.compute.threads import kernel
 
-CELLS_FOR_THIRD_HOP = 20_000
+CELLS_FOR_THIRD_HOP = 20_000  # the paper's: in a larger atlas, two hops span too little of a type
 MAX_NEIGHBORHOOD = 400  # all that two hops can reach; unbounded, the cost would be quadratic
 
 

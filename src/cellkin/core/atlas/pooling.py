@@ -21,9 +21,14 @@ SINGLE_CELLS, CLUSTER_MEANS = 0.1, 0.2
 ROWS_PER_TASK = 64
 
 
-def shares(expression: csc_array, genes: Array) -> csr_array:
+def linear(expression: csr_array | csc_array) -> csr_array | csc_array:
+    """From `log2(x + 1)` back to `x`."""
+    return matrices.with_values(expression, np.exp2(expression.data) - 1)
+
+
+def shares(expression: csr_array | csc_array, genes: Array) -> csr_array:
     """Cells by these genes, as counts out of `TOTAL`, from `log2(x + 1)` of all genes."""
-    counts = matrices.with_values(expression, np.exp2(expression.data) - 1)
+    counts = linear(expression)
     depths = counts @ np.ones(counts.shape[1], np.float32)
     return matrices.scale_rows(counts[:, genes].tocsr(), TOTAL * matrices.reciprocal(depths))
 

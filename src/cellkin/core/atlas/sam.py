@@ -16,11 +16,11 @@ from cellkin.core.triku import distance, selection
 from cellkin.core.triku.neighborhoods import Neighborhoods, without_loops
 from cellkin.errors import InputError
 
-CLIP = 10
-MAX_ROUNDS = 10
-TOLERANCE = 0.01
-GENES_IN_CAP = 50
-COLD_STEPS = 3
+CLIP = 10  # SAM's, in deviations: a gene in one cell must not make a PC
+MAX_ROUNDS = 10  # as published
+TOLERANCE = 0.01  # as published, for the root mean square of the weights' change
+GENES_IN_CAP = 50  # SAM's: the genes whose mean merit is the top of the scale
+COLD_STEPS = 3  # of subspace iteration from noise; later rounds start from the last PCs
 
 
 @dataclass(frozen=True)

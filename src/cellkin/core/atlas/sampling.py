@@ -10,10 +10,11 @@ from cellkin.core.compute.neighbors import far_apart, k_means, nearest
 from cellkin.core.compute.pca import principal_components
 from cellkin.core.parameters import Parameters
 
-PCS = 50
+PCS = 50  # as many as the default's SAM uses
 SIZE_POWER = 0.3  # at 1 the sample would be uniform; at 0 common types are too thin to place cells
-CELLS_FOR_CENTRES = 100_000
-CELLS_PER_CLUSTER = 12  # in the sample
+CELLS_FOR_CENTRES = 100_000  # a type of one in 10,000 still has ten cells among them
+# In the sample, so that a cluster's cells can be each other's neighbours.
+CELLS_PER_CLUSTER = 12
 
 
 def draw_sample(

@@ -1,6 +1,7 @@
 """Expression as blocks of rows, so that no step needs a whole atlas in memory."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import Protocol, TypeAlias
 
 import numpy as np
@@ -22,10 +23,28 @@ class Rows(Protocol):
     def blocks(self) -> Iterator[Block]: ...
 
 
+@dataclass(frozen=True)
+class InMemory:
+    """A matrix as `Rows`, in one block."""
+
+    matrix: csr_array
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.matrix.shape
+
+    def blocks(self) -> Iterator[Block]:
+        yield slice(0, self.shape[0]), self.matrix
+
+
 def take(source: Rows, rows: Array) -> csr_array:
     """Gather the rows with these ascending numbers into memory."""
+    return take_from(source.blocks(), rows)
+
+
+def take_from(blocks: Iterable[Block], rows: Array) -> csr_array:
     pieces = []
-    for span, block in source.blocks():
+    for span, block in blocks:
         inside = rows[slice(*np.searchsorted(rows, [span.start, span.stop]))] - span.start
         pieces.append(block if len(inside) == block.shape[0] else block[inside])
     return pieces[0] if len(pieces) == 1 else vstack(pieces, format="csr")

@@ -88,10 +88,20 @@ def unit_rows(vectors: Array) -> Array:
     return np.ascontiguousarray(vectors * reciprocal(lengths)[:, None], np.float32)
 
 
+def index_type(largest: int) -> type:
+    """The narrowest type in which scipy can count this many entries."""
+    return np.int32 if largest < 2**31 else np.int64
+
+
+def even_pointers(n_rows: int, width: int) -> Array:
+    """The pointers of a sparse matrix whose rows all have `width` entries."""
+    return np.arange(n_rows + 1, dtype=index_type(n_rows * width)) * width
+
+
 def graph_of(targets: Array, weights: Array | float, n_targets: int) -> csr_array:
     """Make a graph from equally long lists of targets, in their order. Zero weights are dropped."""
     values = np.broadcast_to(np.float32(weights), targets.shape).ravel()
-    pointers = np.arange(len(targets) + 1, dtype=np.int32) * targets.shape[1]
+    pointers = even_pointers(*targets.shape)
     graph = csr_array((values, targets.ravel(), pointers), shape=(len(targets), n_targets))
     return keep_entries(graph, values > 0)
 
@@ -145,9 +155,7 @@ def full_columns(dense: Array) -> csc_array:
     """A dense matrix as CSC with its zeros stored, which is far quicker than finding them."""
     n_rows, n_columns = dense.shape
     rows = np.tile(np.arange(n_rows, dtype=np.int32), n_columns)
-    return csc_array(
-        (dense.T.ravel(), rows, np.arange(n_columns + 1, dtype=np.int32) * n_rows), dense.shape
-    )
+    return csc_array((dense.T.ravel(), rows, even_pointers(n_columns, n_rows)), dense.shape)
 
 
 def dense_columns(arrays: Parts, columns: slice, n_rows: int) -> Array:
@@ -192,3 +200,8 @@ def mean_and_variance(sums: Array, squares: Array, count: Array | int) -> tuple[
     mean = sums / count
     variance = squares / count - mean**2
     return mean, np.where(variance > 1e-6 * mean**2, variance, 0)
+
+
+def undirected(graph: csr_array) -> csr_array:
+    """UMAP's fuzzy union of the two directions: the chance that either edge is there."""
+    return csr_array(graph + graph.T - graph.multiply(graph.T))

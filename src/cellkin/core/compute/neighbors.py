@@ -13,9 +13,9 @@ REFERENCES_PER_TILE = 1024
 SCAN_WIDTH = 32
 
 MAX_EXACT = 15_000  # cells; the exact search grows with their square
-TARGET_RECALL, TRIAL_QUERIES = 0.97, 1000
+TARGET_RECALL, TRIAL_QUERIES = 0.97, 1000  # 1,000 trial queries measure that to about 0.005
 QUERIES_PER_TASK = 4096
-K_MEANS_STEPS, CELLS_PER_CENTRE = 5, 100
+K_MEANS_STEPS, CELLS_PER_CENTRE = 5, 100  # rough centres will do, as the trial measures them
 
 
 @dataclass(frozen=True)

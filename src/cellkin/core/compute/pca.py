@@ -8,7 +8,7 @@ from scipy.sparse import csc_array
 from cellkin.core.compute.matrices import Array, multiply
 from cellkin.core.compute.threads import map_ranges
 
-SPARE_COMPONENTS = 10
+SPARE_COMPONENTS = 10  # as in Halko et al. 2011, so that the last PCs converge too
 ROWS_PER_PRODUCT = 2048
 
 

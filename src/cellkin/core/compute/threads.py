@@ -5,11 +5,13 @@ not depend on the number of threads, so neither does any result.
 """
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
-from typing import TypeVar
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 import numba
 from threadpoolctl import threadpool_limits
@@ -23,35 +25,94 @@ simd_kernel = numba.njit(
     nogil=True, cache=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"}
 )
 
-_threads: ContextVar[int | None] = ContextVar("threads", default=None)
+
+@dataclass(frozen=True)
+class _Pool:
+    executor: ThreadPoolExecutor
+    size: int
+    is_member: bool = False  # whether the thread that sees this is one of the pool's
+
+
+_pool: ContextVar[_Pool | None] = ContextVar("pool", default=None)
 
 
 def thread_count() -> int:
     """The threads asked for, or else the cores that this process may use."""
+    if pool := _pool.get():
+        return pool.size
     affinity = getattr(os, "sched_getaffinity", None)
-    return _threads.get() or (len(affinity(0)) if affinity else os.cpu_count() or 1)
+    return len(affinity(0)) if affinity else os.cpu_count() or 1
 
 
 @contextmanager
 def use_threads(count: int | None) -> Iterator[None]:
-    """Run the enclosed work on `count` threads; `None` keeps the current number."""
-    token = _threads.set(count or _threads.get())
-    try:
-        with threadpool_limits(1, user_api="blas"):
-            yield
-    finally:
-        _threads.reset(token)
+    """Run the enclosed work on one pool of `count` threads; `None` keeps the current number."""
+    with threadpool_limits(1, user_api="blas"), _open_pool(count or thread_count()):
+        yield
+
+
+@contextmanager
+def _open_pool(size: int) -> Iterator[_Pool]:
+    if (current := _pool.get()) and current.size == size:
+        yield current
+        return
+    with ThreadPoolExecutor(size, "cellkin") as executor:
+        token = _pool.set(pool := _Pool(executor, size))
+        try:
+            yield pool
+        finally:
+            _pool.reset(token)
 
 
 def map_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """Apply `function` to the items side by side, and keep their order."""
+    """Apply `function` to the items side by side, and keep their order.
+
+    Calls may nest. A thread of the pool works through its own items, and idle ones join in, so no
+    more threads ever work than the pool has, and none waits for work that nobody has started.
+    """
     items = list(items)
-    workers = min(thread_count(), len(items))
-    if workers <= 1:
+    if min(thread_count(), len(items)) <= 1:
         return [function(item) for item in items]
-    context = copy_context()
-    with ThreadPoolExecutor(workers) as pool:
-        return list(pool.map(lambda item: context.copy().run(function, item), items))
+    results: list[Any] = [None] * len(items)
+    # The queue alone refers to the work, so a helper that is never started keeps no array alive.
+    queue = deque((function, item, results, place) for place, item in enumerate(items))
+    with _open_pool(thread_count()) as pool:
+        n_helpers = min(pool.size, len(items)) - pool.is_member
+        helpers = [
+            pool.executor.submit(copy_context().run, _help, pool, queue) for _ in range(n_helpers)
+        ]
+        try:
+            if pool.is_member:
+                _work_through(queue)
+            else:
+                wait(helpers)
+        finally:
+            queue.clear()
+            started = [helper for helper in helpers if not helper.cancel()]
+            wait(started)
+    for helper in started:
+        helper.result()
+    return results
+
+
+def _help(pool: _Pool, queue: deque) -> None:
+    _pool.set(replace(pool, is_member=True))
+    _work_through(queue)
+
+
+def _work_through(queue: deque) -> None:
+    try:
+        while task := _take(queue):
+            function, item, results, place = task
+            results[place] = function(item)
+    finally:
+        queue.clear()  # after an error, the others stop too
+
+
+def _take(queue: deque) -> tuple | None:
+    with suppress(IndexError):
+        return queue.popleft()
+    return None
 
 
 def ranges(size: int, step: int) -> list[slice]:

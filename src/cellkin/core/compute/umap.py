@@ -14,17 +14,17 @@ from cellkin.core.compute.threads import map_ranges
 
 CURVE_A, CURVE_B = 0.583, 1.334  # the fit for min_dist 0.5 and spread 1, as scanpy's default
 BITS_OF_ONE = 1072632447 << 32  # a little under those of 1.0, which centres the error
-EPOCHS = 200
-REPULSIONS_PER_EDGE = 5
-MAX_STEP = 4.0
-SMOOTHING_ROUNDS = 12
-START_COLUMNS = 32
+EPOCHS = 200  # umap-learn's for large data
+REPULSIONS_PER_EDGE = 5  # umap-learn's negative sample rate
+MAX_STEP = 4.0  # umap-learn's clip of the gradient
+SMOOTHING_ROUNDS = 12  # enough for noise to even out within a type, but not between types
+START_COLUMNS = 32  # of noise; two alone would put some unrelated types in one spot
 CELLS_PER_TASK = 1024
 
 
 def umap(graph: csr_array, rng: np.random.Generator) -> Array:
     """Place the graph's cells in two dimensions."""
-    both_ways = csr_array(graph + graph.T - graph.multiply(graph.T))
+    both_ways = matrices.undirected(graph)
     edges = matrices.parts(both_ways)
     positions = _start(both_ways, rng)
     for epoch in range(EPOCHS):

@@ -12,8 +12,9 @@ from cellkin.core.compute.matrices import Array
 from cellkin.core.compute.neighbors import nearest
 from cellkin.core.pair.mutual import MIN_COSINE, edge_shares
 
-STEPS = 2
-LIKENESS_POWER = 4
+STEPS = 2  # the second uses the matches that the first has mended
+SIMILARITY_POWER = 4  # cells without a counterpart get next to no say in their batch's shift
+DIVERSITY_POWER = 6  # steep, so that a batch of two or three types is still all but left alone
 PRIOR_CELLS = 20  # a batch of this many well-matched cells is moved half-way
 DIVERSE = 0.8  # a batch whose matches vary less than this, against the atlas's, is moved less
 
@@ -41,7 +42,7 @@ def _shifted(
     found = nearest(own, other, k)
     matched = matrices.multiply(edge_shares(found, len(other)), other)
     similarity = np.maximum(found.cosines.mean(axis=1), MIN_COSINE)
-    weights = np.minimum(1, similarity / np.quantile(similarity, 0.75)) ** LIKENESS_POWER
+    weights = np.minimum(1, similarity / np.quantile(similarity, 0.75)) ** SIMILARITY_POWER
 
     def means(values: Array, groups: Array) -> Array:
         members = matrices.graph_of(groups[:, None], weights[:, None], groups.max() + 1)
@@ -55,7 +56,7 @@ def _shifted(
         means(np.sum((matched - means(matched, groups)) ** 2, axis=1), groups)
         for groups in (batches, np.zeros_like(batches))
     )
-    diversity = np.minimum(1, within * matrices.reciprocal(DIVERSE * overall)) ** 6
+    diversity = np.minimum(1, within * matrices.reciprocal(DIVERSE * overall)) ** DIVERSITY_POWER
     sizes = np.bincount(batches, weights)[batches]
     moved = own - (diversity * sizes / (sizes + PRIOR_CELLS))[:, None] * shifts
     return matrices.unit_rows(moved) * lengths

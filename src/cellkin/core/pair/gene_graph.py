@@ -52,7 +52,7 @@ def between(graph: csr_array, first: Array, second: Array) -> csr_array:
 
 
 def sharpen(graph: csr_array) -> csr_array:
-    """Push each weight toward 0 or 1, relative to the best of its row's gene."""
+    """Push each weight toward 0 or 1, relative to the best of its row's gene, by SAMap's curve."""
     graph = matrices.keep_entries(graph, graph.data > 0)
     relative = graph.data / best_weights(graph)[0]
     return matrices.with_values(graph, 0.5 + 0.5 * np.tanh(10 * relative - 5))

@@ -9,8 +9,8 @@ from cellkin.core.compute.neighbors import Neighbors, insert, nearest
 from cellkin.core.compute.products import add_two_steps
 from cellkin.core.compute.threads import map_ranges, simd_kernel
 
-MIN_COSINE = 0.001
-MIN_SHARE = 0.1
+MIN_COSINE = 0.001  # SAMap's floor, which keeps every share positive
+MIN_SHARE = 0.1  # SAMap's; a weaker tie between neighbourhoods is taken for chance
 WEIGHT_STEPS = 2**12  # weights this close are ties, whatever order their terms were added in
 
 

@@ -38,7 +38,7 @@ def type_profiles(blocks: Iterable[Block], averaging: csr_array, n_genes: int) -
     """Types by genes, from blocks of `log2(x + 1)` and the types by cells that average them."""
     by_cell, total = averaging.tocsc(), np.zeros((averaging.shape[0], n_genes), np.float32)
     for span, block in blocks:
-        shares = matrices.normalize_rows(matrices.with_values(block, np.exp2(block.data) - 1))
+        shares = matrices.normalize_rows(pooling.linear(block))
         pooling.add_pools(
             matrices.parts(by_cell[:, span].tocsr()), matrices.parts(shares), 0, total
         )

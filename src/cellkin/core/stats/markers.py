@@ -13,14 +13,12 @@ from cellkin.core.compute.matrices import Array, Parts
 from cellkin.core.compute.threads import kernel
 from cellkin.core.stats.p_values import false_discovery_rates
 
-MIN_EFFECT = 0.25
-MAX_Q = 0.05
-TYPES_KEPT = 500
+MIN_EFFECT = 0.25  # Seurat's long-standing bar; with many cells, any difference is significant
+MAX_Q = 0.05  # the usual false discovery rate
+TYPES_KEPT = 500  # bounds the memory of remembered tests
 PRIOR_CELLS = 20  # what the variance of like genes is worth; it decides only in the smallest types
-TREND_STEP, TYPES_IN_TREND = (
-    0.5,
-    20,
-)  # log2 units; the largest types hold nearly all the information
+TREND_STEP = 0.5  # in log2 units; the variance changes little within one
+TYPES_IN_TREND = 20  # the largest, which hold nearly all the information
 
 
 @dataclass(frozen=True)

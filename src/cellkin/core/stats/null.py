@@ -11,14 +11,14 @@ from scipy.sparse import csr_array
 from cellkin.core.atlas.prepare import PreparedAtlas
 from cellkin.core.compute import matrices
 from cellkin.core.compute.matrices import Array
-from cellkin.core.compute.threads import map_threads, ranges
+from cellkin.core.compute.threads import map_ranges, map_threads
 from cellkin.core.pair import gene_graph, translation
 from cellkin.core.stats.p_values import share_reaching
 
-PCS = 50
-SHUFFLES = 200
-STRATA, MIN_STRATUM = 10, 50
-PAIRS_IN_POOL = 10_000
+PCS = 50  # later ones are mostly noise, and each shuffle stores their square
+SHUFFLES = 200  # pooled over all pairs of types, so p-values go far below 1 / 200
+STRATA, MIN_STRATUM = 10, 50  # bins of expression, each with enough genes to shuffle
+PAIRS_IN_POOL = 10_000  # bounds the memory, and p-values still reach 1e-6
 TYPES_PER_BLOCK = 64
 
 
@@ -62,14 +62,17 @@ def compare(first: Array, second: Array, bridges: Array) -> tuple[Array, Array]:
 
     Each pair is standardised by its own shuffles, and ranked among the shuffles of all pairs.
     """
-    z_scores, pool = np.zeros((len(first), len(second))), []
+    z_scores = np.zeros((len(first), len(second)))
     stride = -(-z_scores.size // PAIRS_IN_POOL)
     carried = bridges @ second.T.astype(np.float32)
-    for rows in ranges(len(first), TYPES_PER_BLOCK):
+
+    def standardize(rows: slice) -> Array:
         products = first[rows].astype(np.float32) @ carried
-        standard = (products - products[1:].mean(axis=0)) * matrices.reciprocal(
-            products[1:].std(axis=0)
-        )
-        z_scores[rows] = standard[0]
-        pool.append(standard[1:].reshape(len(bridges) - 1, -1)[:, ::stride].flatten())
+        centre, spread = products[1:].mean(axis=0), products[1:].std(axis=0)
+        products -= centre
+        products *= matrices.reciprocal(spread)
+        z_scores[rows] = products[0]
+        return products[1:].reshape(len(bridges) - 1, -1)[:, ::stride].flatten()
+
+    pool = map_ranges(standardize, len(first), TYPES_PER_BLOCK)
     return z_scores, share_reaching(np.sort(np.concatenate(pool)), z_scores)

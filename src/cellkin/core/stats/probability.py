@@ -105,6 +105,11 @@ def cluster_features(probability: Array, genes: GeneEvidence, z: float) -> Featu
     }
 
 
+def log_alignment(alignment: Array) -> Array:
+    """Bounded, as all cells that are next to unaligned are alike."""
+    return np.log(np.maximum(alignment, 0.01))
+
+
 def log_odds(probability: Array) -> Array:
     """Bounded, so that no one piece of evidence is ever final."""
     return logit(np.clip(probability, 0.01, 0.99))

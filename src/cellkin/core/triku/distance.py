@@ -12,7 +12,7 @@ from cellkin.core.triku import expected, observed
 from cellkin.core.triku.levels import Levels
 from cellkin.core.triku.neighborhoods import Neighborhoods
 
-MIN_CELLS = 6
+MIN_CELLS = 6  # triku's; fewer cells make no distribution
 GENES_PER_TASK = 1024
 
 
@@ -23,6 +23,11 @@ class Distances:
     n_cells: Array
     mean: Array
     distances: Array
+
+    @classmethod
+    def joined(cls, parts: list["Distances"]) -> "Distances":
+        """Consecutive ranges of genes as one."""
+        return cls(*map(np.hstack, zip(*(vars(part).values() for part in parts), strict=True)))
 
 
 def distances(expression: csr_array, graph: Neighborhoods) -> Distances:

@@ -8,9 +8,9 @@ from cellkin.core.compute.matrices import Array
 from cellkin.core.compute.neighbors import own_neighbors
 from cellkin.core.compute.pca import principal_components
 
-PCS, PCA_STEPS = 30, 4
-CELLS_FOR_PCA = 20_000
-MIN_NEIGHBORS, MAX_NEIGHBORS = 5, 50
+PCS, PCA_STEPS = 30, 4  # the usual number for a first look at an atlas
+CELLS_FOR_PCA = 20_000  # enough to find the PCs of any type that could fill a neighbourhood
+MIN_NEIGHBORS, MAX_NEIGHBORS = 5, 50  # bounds on triku's rule, which is half the root of the cells
 
 
 def plain_graph(expression: Rows, batches: Array, rng: np.random.Generator) -> csr_array:

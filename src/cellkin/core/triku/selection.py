@@ -8,14 +8,14 @@ from scipy.sparse import csr_array
 
 from cellkin.core.compute.matrices import Array
 from cellkin.core.stats.p_values import share_reaching
-from cellkin.core.triku.distance import MIN_CELLS, distances
+from cellkin.core.triku.distance import MIN_CELLS, Distances, distances
 from cellkin.core.triku.neighborhoods import Neighborhoods
 
-WINDOWS = 75
-PRIOR_NEIGHBORHOODS = 3
-KNEE_TOLERANCE = 0.01
-GENES_PER_POOL = 300
-TAIL_SHARE = 0.05
+WINDOWS = 75  # triku's, of log mean expression
+PRIOR_NEIGHBORHOODS = 3  # a gene in this many neighbourhoods' worth of cells counts half
+KNEE_TOLERANCE = 0.01  # triku's; it moves the knee toward more genes
+GENES_PER_POOL = 300  # enough for a 95th percentile, yet alike in their numbers of cells
+TAIL_SHARE = 0.05  # a pool holds 15 genes beyond it
 
 
 @dataclass(frozen=True)
@@ -38,24 +38,15 @@ def score_genes(
     `pieces` hold all cells and consecutive ranges of genes.
     """
     groups = [np.flatnonzero(batches == batch) for batch in np.unique(batches)]
-    inside = [graph if len(groups) == 1 else graph[cells][:, cells] for cells in groups]
-    graphs = [Neighborhoods.of(own, rng) for own in inside]
-    by_piece = [
-        [
-            distances(piece if len(groups) == 1 else piece[cells], own)
-            for cells, own in zip(groups, graphs, strict=True)
-        ]
-        for piece in pieces
-    ]
-    n_cells, mean, found = (
-        np.array(
-            [
-                np.hstack([getattr(part, name) for part in parts])
-                for parts in zip(*by_piece, strict=True)
-            ]
-        )
-        for name in ("n_cells", "mean", "distances")
-    )
+    graphs = [Neighborhoods.of(_among(graph, cells), rng) for cells in groups]
+    parts: list[list[Distances]] = [[] for _ in groups]
+    for piece in pieces:
+        for own_parts, cells, own in zip(parts, groups, graphs, strict=True):
+            own_parts.append(distances(piece if len(groups) == 1 else piece[cells], own))
+    by_batch = [Distances.joined(own_parts) for own_parts in parts]
+    n_cells = np.array([batch.n_cells for batch in by_batch])  # batches by genes
+    mean = np.array([batch.mean for batch in by_batch])
+    found = np.array([batch.distances for batch in by_batch])  # batches by seatings by genes
     counted = n_cells * (n_cells >= MIN_CELLS)
     shares = counted / np.maximum(counted.sum(axis=0), 1)
     scores = [above_usual(*batch) for batch in zip(found[:, 0], mean, counted > 0, strict=True)]
@@ -69,6 +60,10 @@ def score_genes(
         score=corrected * trust(n_expressing, graph),
         p_value=p_values(distance, null, n_expressing),
     )
+
+
+def _among(graph: csr_array, cells: Array) -> csr_array:
+    return graph if len(cells) == graph.shape[0] else graph[cells][:, cells]
 
 
 def trust(n_expressing: Array, graph: csr_array) -> Array:

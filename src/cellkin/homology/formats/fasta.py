@@ -28,14 +28,15 @@ _NOT_A_LETTER = re.compile(r"[^A-Z*]")
 class Sequences:
     """The records of one file that hold a sequence."""
 
+    species: str
     source: str
     names: pd.DataFrame
     sequences: list[str]
     nucleotide: bool
 
     @cached_property
-    def side(self) -> NameTable:
-        return NameTable("", self.names, self.source)
+    def name_table(self) -> NameTable:
+        return NameTable(self.species, self.names, self.source)
 
     @cached_property
     def residues(self) -> np.ndarray:
@@ -57,7 +58,7 @@ class Sequences:
         return digest.hexdigest()
 
 
-def read_fasta(path: text.PathLike) -> Sequences:
+def read_fasta(path: text.PathLike, species: str = "") -> Sequences:
     """Read proteins or transcripts, and tell which they are."""
     from Bio.SeqIO.FastaIO import SimpleFastaParser  # slow to import
 
@@ -82,7 +83,7 @@ def read_fasta(path: text.PathLike) -> Sequences:
     lengths = np.fromiter(map(len, sequences), int)
     if nucleotide and 2 * lengths[lengths > SCAFFOLD].sum() > lengths.sum():
         raise _genome(path, f"most of its bases are in records of over {SCAFFOLD:,}")
-    return Sequences(str(path), header_fields(headers), sequences, nucleotide)
+    return Sequences(species, str(path), header_fields(headers), sequences, nucleotide)
 
 
 def _checked_lines(handle: text.Text, path: text.PathLike) -> Iterator[str]:

@@ -70,6 +70,10 @@ class Catalog:
         )
         return max(options, key=lambda match: match.overlap.count)
 
+    def count_known(self, names: Iterable[str]) -> int:
+        """How many of these names are genes here."""
+        return int(self._match("", spelling.Names(map(str, names))).overlap.count)
+
     def place(self, matches: list[NameMatch]) -> np.ndarray:
         """Each entry's gene, or -1. Later fields fill in only genes that earlier ones left."""
         places = np.full(len(matches[0].names.all), -1)

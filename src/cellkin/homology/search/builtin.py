@@ -15,7 +15,7 @@ from cellkin.homology.search.proteins import Proteins
 from cellkin.homology.search.statistics import bit_scores, evalues
 
 LETTERS_PER_BLOCK = 16_000_000
-MIN_BITS = 20
+MIN_BITS = 20  # no weaker hit has an E-value under 1, even among a few sequences
 # Hits under a quarter of both genes' best are never used, and gaps seldom multiply a score by 6.
 HOPELESS_RATIO = 4 * 6
 

@@ -59,6 +59,7 @@ def _mmseqs(query_is_dna: bool, subject_is_dna: bool, evalue: str, threads: str)
 @dataclass(frozen=True)
 class Engine:
     commands: Callable[[bool, bool, str, str], Commands]
+    version: str  # the command that prints it
     debian: str
     bioconda: str
     takes_dna_subjects: bool = True
@@ -72,9 +73,11 @@ class Engine:
 
 
 ENGINES = {
-    "diamond": Engine(_diamond, "diamond-aligner", "diamond", takes_dna_subjects=False),
-    "mmseqs": Engine(_mmseqs, "mmseqs2", "mmseqs2"),
-    "blast": Engine(_blast, "ncbi-blast+", "blast"),
+    "diamond": Engine(
+        _diamond, "diamond version", "diamond-aligner", "diamond", takes_dna_subjects=False
+    ),
+    "mmseqs": Engine(_mmseqs, "mmseqs version", "mmseqs2", "mmseqs2"),
+    "blast": Engine(_blast, "blastp -version", "ncbi-blast+", "blast"),
 }
 
 
@@ -87,6 +90,11 @@ def check_engine(name: str) -> None:
     for program, *_ in ENGINES[name].commands(False, False, "1", "1"):
         if not shutil.which(program):
             raise InputError(f"The program {program!r} is not on PATH. {ENGINES[name].install}")
+
+
+def version(name: str) -> str:
+    """What an outside program says of its version."""
+    return "" if name == BUILTIN else _run(ENGINES[name].version.split(), None, ENGINES[name])
 
 
 def search_one_way(
@@ -118,7 +126,7 @@ def search_one_way(
     return best_per_pair(hits[hits["evalue"] < evalue])
 
 
-def _run(command: list[str], folder: Path, engine: Engine) -> None:
+def _run(command: list[str], folder: Path | None, engine: Engine) -> str:
     try:
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
     except OSError as error:
@@ -128,3 +136,4 @@ def _run(command: list[str], folder: Path, engine: Engine) -> None:
         raise InputError(
             f"{command[0]} failed with status {done.returncode}:\n{said}\n{engine.install}"
         )
+    return done.stdout

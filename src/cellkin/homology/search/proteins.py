@@ -16,6 +16,7 @@ BACKGROUND = (
     np.array([78, 51, 45, 54, 19, 43, 63, 74, 22, 51, 90, 57, 22, 39, 52, 71, 58, 13, 32, 64]) / 998
 )
 
+# SEG's window. It and the next three were set against blastp's hits.
 ENTROPY_WINDOW, MIN_ENTROPY = 12, 1.7  # bits
 BIAS_REACH, BIAS_SHARE = 200, 0.65
 BIAS_PRIOR = 20  # letters of usual composition that steady a short window

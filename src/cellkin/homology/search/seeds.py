@@ -26,7 +26,9 @@ from cellkin.core.compute.simd import (
 from cellkin.core.compute.threads import kernel, map_threads
 from cellkin.homology.search.proteins import LETTERS, SCORES, UNKNOWN, Proteins
 
+# Letters that often stand for each other count as one, so that distant homologs share seeds.
 GROUPS = ["ILVM", "FYW", "KR", "EQ", "DN", "ST", "A", "G", "P", "C", "H"]
+# The letters that a seed compares. Each shape has five, and finds pairs that the others miss.
 SHAPES = [
     "1101011",
     "110010011",
@@ -39,27 +41,33 @@ SHAPES = [
 ]
 _N_GROUPS = len(GROUPS)
 N_SEEDS = _N_GROUPS**5
+# One 64-bit word around a seed; by chance about 7 of its letters agree.
 WINDOW, WINDOW_BEFORE, MIN_AGREEING = 64, 28, 21
-PLANES, WORDS_PER_VECTOR = 4, 8
+PLANES, WORDS_PER_VECTOR = 4, 8  # a group's number takes 4 bits, and each has its own plane
 
-X_DROP, MIN_SCORE = 20, 36
+X_DROP, MIN_SCORE = 20, 36  # near those of blastp's ungapped stage
 SURE_SCORE = 100  # a pair that reaches this is not looked at again
 MAX_CHANCE = 0.03  # of a random pair of these lengths reaching the score
 LAMBDA, K = 0.3176, 0.134  # Karlin and Altschul's, for BLOSUM62 without gaps
 SEEDS_PER_TASK = 256
+# A hit is one integer, with its pair in the high bits and its score in the low ones. A single sort
+# then brings each pair's hits together, with the best one last.
+SCORE_BITS = 8
+MAX_SCORE = 2**SCORE_BITS - 1
+BLANKS = 14, 15  # numbers that no group has
 
 _GROUP_OF = np.full(32, len(GROUPS), np.uint8)
 _GROUP_OF[:UNKNOWN] = [next(n for n, group in enumerate(GROUPS) if x in group) for x in LETTERS]
 
 
 @dataclass(frozen=True)
-class _Side:
+class _Encoded:
     proteins: Proteins
     groups: Array
     planes: Array  # each bit of the group numbers as a string of bits, 64 letters to a row
 
     @classmethod
-    def of(cls, proteins: Proteins, blank: int) -> "_Side":
+    def of(cls, proteins: Proteins, blank: int) -> "_Encoded":
         groups = _GROUP_OF[proteins.letters]
         # Masked letters get a different number on each side, so that they never agree.
         numbers = np.pad(
@@ -86,7 +94,7 @@ class _Side:
 
 def candidates(first: Proteins, second: Proteins) -> csr_array:
     """The best ungapped score, up to about `SURE_SCORE`, of each promising pair."""
-    sides = _Side.of(first, 14), _Side.of(second, 15)
+    sides = _Encoded.of(first, BLANKS[0]), _Encoded.of(second, BLANKS[1])
     found = csr_array((len(first.lengths), len(second.lengths)), dtype=np.float32)
     tasks = range(0, N_SEEDS, SEEDS_PER_TASK)
     for number, shape in enumerate(SHAPES):
@@ -107,9 +115,11 @@ def _compare_seeds(indexes: list[tuple], tasks: list[int], found: csr_array) -> 
         return _compare(indexes[0], indexes[1], start, stop, sure, SCORES, windows)
 
     packed = np.sort(np.concatenate(map_threads(compare, tasks)))
-    packed = packed[np.diff(packed >> 8, append=-1) != 0]  # the last of each pair is its best
-    ends = np.divmod(packed >> 8, found.shape[1])
-    return csr_array(((packed & 255).astype(np.float32), ends), shape=found.shape)
+    packed = packed[
+        np.diff(packed >> SCORE_BITS, append=-1) != 0
+    ]  # the last of each pair is its best
+    ends = np.divmod(packed >> SCORE_BITS, found.shape[1])
+    return csr_array(((packed & MAX_SCORE).astype(np.float32), ends), shape=found.shape)
 
 
 @kernel
@@ -144,6 +154,7 @@ def _sort_by_seed(
 
 @numba.njit(inline="always")
 def _window(planes: Array, place: int, plane: int) -> np.uint64:
+    """One bit for each of the 64 letters around a place, cut from the two words that hold them."""
     word, bit = (place - WINDOW_BEFORE) >> 6, np.uint64((place - WINDOW_BEFORE) & 63)
     high = planes[word + 1, plane] << np.uint64(1) << (np.uint64(63) - bit)
     return planes[word, plane] >> bit | high
@@ -153,7 +164,7 @@ def _window(planes: Array, place: int, plane: int) -> np.uint64:
 def _compare(
     first: tuple, second: tuple, start: int, stop: int, sure: Parts, table: Array, windows: Array
 ) -> Array:
-    """Each promising hit among these seeds, as (pair number << 8) + score."""
+    """Each promising hit among these seeds, as (pair number << SCORE_BITS) + score."""
     pointers, entries, planes, letters, bias, starts = first
     their_pointers, their_entries, their_planes, their_letters, their_bias, their_starts = second
     hits = [0][:0]
@@ -193,7 +204,8 @@ def _compare(
                         )
                         if K * cells * np.exp(-LAMBDA * score) < MAX_CHANCE:
                             hits.append(
-                                (row * (their_starts.size - 1) + column << 8) + min(score, 255)
+                                (row * (their_starts.size - 1) + column << SCORE_BITS)
+                                + min(score, MAX_SCORE)
                             )
     return np.array(hits)
 

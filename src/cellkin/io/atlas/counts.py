@@ -15,7 +15,7 @@ from cellkin.errors import InputError
 from cellkin.io.atlas import values
 from cellkin.io.atlas.rows import read_rows
 
-MIN_CELLS = 10
+MIN_CELLS = 10  # fewer have no neighbours to pool
 CELLS_PER_BLOCK = 2048
 MAX_DENSE_BLOCK = 50_000_000  # values
 MAX_CACHED = 30_000_000  # stored values: an atlas up to this size is read only once
@@ -25,13 +25,18 @@ class Counts:
     """The chosen cells' counts as blocks of rows, with logs undone and repeated genes summed."""
 
     def __init__(
-        self, choice: values.Choice, keep: np.ndarray, genes: np.ndarray, who: str
+        self, choice: values.Choice, keep: np.ndarray, genes: np.ndarray, n_genes: int, who: str
     ) -> None:
+        """`genes` has each column's gene, or -1 for one that is left out."""
         self.choice, self.keep, self.genes, self.who = choice, keep, genes, who
-        self.shape = int(keep.sum()), int(genes.max()) + 1
+        self.shape = int(keep.sum()), n_genes
         self.step = CELLS_PER_BLOCK
-        if not hasattr(choice.slot.matrix, "format"):  # a dense matrix
+        if getattr(choice.slot.matrix, "format", "dense") == "dense":
             self.step = max(1, min(self.step, MAX_DENSE_BLOCK // len(genes)))
+
+    def as_genes(self, places: np.ndarray, n_genes: int) -> "Counts":
+        """The same counts, with each gene moved to its place in another list, or left out at -1."""
+        return Counts(self.choice, self.keep, places[self.genes], n_genes, self.who)
 
     def blocks(self) -> Iterator[Block]:
         done = 0
@@ -50,7 +55,8 @@ class Counts:
                 f"to {span.stop}. Give the raw counts, or name their slot with --layer."
             )
         block = values.as_counts(block, self.choice)
-        if self.shape[1] < len(self.genes):
+        if not np.array_equal(self.genes, np.arange(self.shape[1])):
+            block = matrices.keep_entries(block, self.genes[block.indices] >= 0)
             merged = block.data, self.genes[block.indices].astype(np.int32), block.indptr
             block = csr_array(merged, shape=(block.shape[0], self.shape[1]))
             block.sum_duplicates()
@@ -60,7 +66,8 @@ class Counts:
 class Expression:
     """Log-normalised blocks of rows. Making it reads the counts once, which checks every value."""
 
-    def __init__(self, counts: Counts) -> None:
+    def __init__(self, counts: Counts, total: float | None = None) -> None:
+        """Cells are scaled to `total`, or else to their own median."""
         self.counts, self.shape = counts, counts.shape
         self.depths = np.zeros(self.shape[0])
         self.gene_totals = np.zeros(self.shape[1])
@@ -79,12 +86,12 @@ class Expression:
         parts = (digests[0].digest(), digests[1].digest(), self.row_sizes.tobytes())
         self.checksum = hashlib.sha256(b"".join(parts)).hexdigest()
         self.filled = np.flatnonzero(self.depths)
-        if len(self.filled) < MIN_CELLS:
+        if total is None and len(self.filled) < MIN_CELLS:
             raise InputError(
                 f"{counts.who} has {len(self.filled)} cells with any counts; at least {MIN_CELLS} "
                 "are needed."
             )
-        self.total = float(np.median(self.depths[self.filled]))
+        self.total = total or float(np.median(self.depths[self.filled]))
         self._held = [(span, log_normalize(block, self.total)) for span, block in held]
 
     def __getstate__(self) -> dict[str, Any]:

@@ -1,9 +1,9 @@
 """Every kind of atlas file, opened as the same few slots. h5ad and Zarr stay on disk."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -16,7 +16,7 @@ from cellkin.errors import InputError
 from cellkin.io.atlas import tenx
 from cellkin.io.atlas.count_table import read_count_table
 from cellkin.io.atlas.loom import read_loom
-from cellkin.io.atlas.rows import by_rows
+from cellkin.io.atlas.on_disk import OnDisk, open_root, read_element
 from cellkin.io.tables import text
 
 Source: TypeAlias = ad.AnnData | text.PathLike
@@ -39,27 +39,6 @@ class Slot:
 
     matrix: Any
     var: pd.DataFrame
-    origin: tuple[Path, str] | None = None  # the file and slot, if the matrix is still on disk
-
-    def __reduce__(self) -> tuple[Any, tuple]:
-        """Send a worker the path, and not the matrix."""
-        matrix = _Elsewhere(*self.origin) if self.origin else self.matrix
-        return Slot, (matrix, self.var, self.origin)
-
-
-@dataclass
-class _Elsewhere:
-    """A matrix that is opened on first use, so that only a worker needs to see its file."""
-
-    path: Path
-    name: str
-
-    @cached_property
-    def matrix(self) -> Any:
-        return by_rows(open_atlas(self.path).slots[self.name].matrix)
-
-    def __getitem__(self, rows: slice) -> Any:
-        return self.matrix[rows]
 
 
 @dataclass(frozen=True)
@@ -68,7 +47,7 @@ class Stored:
 
     obs: pd.DataFrame
     slots: dict[str, Slot]  # "X", "raw" and each layer
-    obsm: Mapping[str, Any] = field(default_factory=dict)
+    obsm: Mapping[str, Callable[[], Any]] = field(default_factory=dict)  # each reads its entry
     either_way: bool = False  # a text table: the genes may be its rows
 
     def transposed(self) -> "Stored":
@@ -84,6 +63,7 @@ def open_atlas(source: Source) -> Stored:
     if path.suffix.lower() in R_SUFFIXES:
         raise InputError(f"{path} is an R object. Export it in R:\n{R_EXPORT}")
     try:
+        # Filters belong to the whole process, so atlases are never opened on worker threads.
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about old layouts and repeated names, both handled
             return _open_path(path)
@@ -96,9 +76,7 @@ def open_atlas(source: Source) -> Stored:
 def _open_path(path: Path) -> Stored:
     if path.is_dir():
         if any((path / name).exists() for name in (".zgroup", "zarr.json")):
-            import zarr
-
-            return _from_group(zarr.open_group(path, mode="r"), path)
+            return _from_groups(path)
         return _from_anndata(tenx.read_folder(path))
     if path.suffix.lower() == ".loom":
         return _from_anndata(read_loom(path))
@@ -112,10 +90,9 @@ def _open_path(path: Path) -> Stored:
 
 
 def _open_hdf5(path: Path) -> Stored:
-    file = h5py.File(path, "r")
-    if "encoding-type" in file.attrs:
-        return _from_group(file, path)
-    with file:
+    with h5py.File(path, "r") as file:
+        if "encoding-type" in file.attrs:
+            return _from_groups(path)
         if "obs" in file:
             return _from_anndata(_read_old_h5ad(path, file))
     return _from_anndata(tenx.read_hdf5(path))
@@ -139,29 +116,30 @@ def _from_anndata(atlas: ad.AnnData) -> Stored:
     slots = {name: Slot(matrix, atlas.var) for name, matrix in matrices.items()}
     if atlas.raw is not None:
         slots["raw"] = Slot(atlas.raw.X, atlas.raw.var)
-    if atlas.isbacked:
-        for name in {"X", "raw"} & set(slots):
-            slots[name] = replace(slots[name], origin=(Path(atlas.filename).absolute(), name))
     present = {name: slot for name, slot in slots.items() if slot.matrix is not None}
-    return Stored(atlas.obs.copy(), present, atlas.obsm)
+    for name in {"X", "raw"} & set(present) if atlas.isbacked else ():
+        present[name] = replace(slots[name], matrix=OnDisk.of(Path(atlas.filename), _key(name)))
+    obsm = {name: partial(atlas.obsm.get, name) for name in atlas.obsm}
+    return Stored(atlas.obs.copy(), present, obsm)
 
 
-def _from_group(root: Any, path: Path) -> Stored:
-    var = ad.io.read_elem(root["var"])
-    layers = root.get("layers", {})
-    slots = {name: Slot(_on_disk(layers[name]), var) for name in layers}
-    if "X" in root and _is_stored(root["X"]):
-        slots["X"] = Slot(_on_disk(root["X"]), var)
-    if "raw" in root and _is_stored(root["raw"]):
-        slots["raw"] = Slot(_on_disk(root["raw/X"]), ad.io.read_elem(root["raw/var"]))
-    slots = {name: replace(slot, origin=(path.absolute(), name)) for name, slot in slots.items()}
-    obsm = root.get("obsm", {})
-    return Stored(ad.io.read_elem(root["obs"]), slots, {name: obsm[name] for name in obsm})
+def _from_groups(path: Path) -> Stored:
+    with open_root(path) as root:
+        var = ad.io.read_elem(root["var"])
+        genes = dict.fromkeys(root.get("layers", {}), var)
+        if _is_stored(root, "X"):
+            genes["X"] = var
+        if _is_stored(root, "raw"):
+            genes["raw"] = ad.io.read_elem(root["raw/var"])
+        keys = {name: _key(name) if _is_stored(root, name) else f"layers/{name}" for name in genes}
+        slots = {name: Slot(OnDisk.of(path, keys[name]), genes[name]) for name in genes}
+        obsm = {name: partial(read_element, path, f"obsm/{name}") for name in root.get("obsm", {})}
+        return Stored(ad.io.read_elem(root["obs"]), slots, obsm)
 
 
-def _is_stored(element: Any) -> bool:
-    return element.attrs.get("encoding-type") != "null"
+def _key(slot: str) -> str:
+    return "raw/X" if slot == "raw" else slot
 
 
-def _on_disk(element: Any) -> Any:
-    return element if hasattr(element, "dtype") else ad.io.sparse_dataset(element)
+def _is_stored(root: Any, slot: str) -> bool:
+    return slot in ("X", "raw") and slot in root and root[slot].attrs.get("encoding-type") != "null"

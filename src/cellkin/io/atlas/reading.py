@@ -1,16 +1,16 @@
 """An atlas in the one clean form that the rest of the code sees."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 
 from cellkin.errors import InputError, examples, unknown
 from cellkin.io.atlas import formats, values
 from cellkin.io.atlas.counts import MIN_CELLS, Counts, Expression
-from cellkin.io.atlas.rows import read_array
 from cellkin.io.tables import annotations, text
 from cellkin.progress import log
 
@@ -24,8 +24,9 @@ class AtlasOptions:
     layer: str | None = None
     values: str | None = None
     obs: text.PathLike | pd.DataFrame | None = None
-    subset: list[str] = field(default_factory=list)
+    subset: str | Sequence[str] | None = None
     genes_in: str | None = None
+    min_cells: int = MIN_CELLS
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Atlas:
     obs: pd.DataFrame
     var: pd.DataFrame
     counts: Counts
-    obsm: Mapping[str, Any]
+    obsm: Mapping[str, Callable[[], Any]]
 
     @property
     def expression(self) -> Expression:
@@ -50,7 +51,8 @@ class Atlas:
         """An entry of `obsm` that the user named."""
         if key not in self.obsm:
             raise unknown("embedding", key, self.obsm, f"the obsm of {self.who}")
-        found = read_array(self.obsm[key])[self.counts.keep]
+        stored = self.obsm[key]()
+        found = np.asarray(stored.toarray() if issparse(stored) else stored)[self.counts.keep]
         if found.ndim != 2 or found.dtype.kind not in "iuf" or not np.isfinite(found).all():
             raise InputError(
                 f"The embedding {key!r} of {self.who} must be a table of finite numbers."
@@ -86,13 +88,16 @@ def read_atlas(
     obs = stored.obs.set_axis(stored.obs.index.astype(str))
     if options.obs is not None:
         obs = annotations.join_table(obs, options.obs, who)
-    keep = annotations.subset_rows(obs, options.subset, who)
-    if keep.sum() < MIN_CELLS:
+    filters = [options.subset] if isinstance(options.subset, str) else list(options.subset or ())
+    keep = annotations.subset_rows(obs, filters, who)
+    if keep.sum() < options.min_cells:
         after = " after --subset" if options.subset else ""
-        raise InputError(f"{who} has {keep.sum()} cells{after}; at least {MIN_CELLS} are needed.")
+        raise InputError(
+            f"{who} has {keep.sum()} cells{after}; at least {options.min_cells} are needed."
+        )
     choice = values.choose_slot(stored.slots, options.layer, options.values, who)
     var = _named(choice.slot.var)
-    counts = Counts(choice, keep, pd.factorize(var.index)[0], who)
+    counts = Counts(choice, keep, pd.factorize(var.index)[0], var.index.nunique(), who)
     log.info(
         "%s: %d cells, %d genes, %s from %s", who, *counts.shape, choice.kind.value, choice.name
     )

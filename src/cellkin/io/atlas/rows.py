@@ -2,27 +2,24 @@
 
 from typing import Any
 
-import anndata as ad
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
-
-def read_array(element: Any) -> np.ndarray:
-    """An entry of `obsm`, in memory or not, as an array."""
-    found = (
-        element
-        if isinstance(element, np.ndarray | pd.DataFrame) or sparse.issparse(element)
-        else ad.io.read_elem(element)
-    )
-    return found.toarray() if sparse.issparse(found) else np.asarray(found)
+from cellkin.io.atlas.on_disk import OnDisk
 
 
 def by_rows(matrix: Any) -> Any:
     """The matrix in a form whose rows are cheap to slice. Only CSC and the like must be loaded."""
-    if getattr(matrix, "format", "csr") == "csr":
+    if isinstance(matrix, OnDisk) or getattr(matrix, "format", "csr") == "csr":
         return matrix
     return sparse.csr_array(matrix if sparse.issparse(matrix) else matrix.to_memory())
+
+
+def peek(matrix: Any, spans: list[slice]) -> sparse.csr_array:
+    """A few ranges of rows, without loading a matrix that is on disk."""
+    if isinstance(matrix, OnDisk) and matrix.format == "csc":
+        return read_rows(matrix.pick_from_columns(np.r_[tuple(spans)]), slice(None))
+    return sparse.csr_array(sparse.vstack([read_rows(matrix, span) for span in spans]))
 
 
 def read_rows(matrix: Any, rows: slice) -> sparse.csr_array:

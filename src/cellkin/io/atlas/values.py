@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 from enum import Enum
 
 import numpy as np
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import csr_array
 
 from cellkin.core.compute import matrices
 from cellkin.errors import InputError, unknown
 from cellkin.io.atlas.formats import Slot
-from cellkin.io.atlas.rows import by_rows, read_rows
+from cellkin.io.atlas.rows import by_rows, peek
 
 VALUE_KINDS = ("counts", "log")
 LOG_BASES = (np.e, 2.0, 10.0)
@@ -89,7 +89,7 @@ def _inspect(name: str, slot: Slot, declared: str | None) -> Choice:
     slot = replace(slot, matrix=by_rows(slot.matrix))
     n_rows = slot.matrix.shape[0]
     spans = _spread_spans(n_rows)
-    sample = csr_array(vstack([read_rows(slot.matrix, span) for span in spans]))
+    sample = peek(slot.matrix, spans)
     kind, base = classify(sample, declared)
     scaled = kind in (Kind.FRACTIONAL, Kind.LOG) and _in_whole_steps(
         undo_log(sample, base) if base else sample

@@ -13,19 +13,21 @@ import pandas as pd
 import psutil
 
 from cellkin.errors import InputError
+from cellkin.io.store import ownership
 
 FORMULA_START = r"^(?=[=+\-@\t\r])"
 NUMBER = r"[+-]?\d+\.?\d*"
 
 
 def check_outputs(targets: Iterable[Path], inputs: Iterable[object]) -> None:
-    """Refuse, before any work, outputs that would replace an input or cannot be written."""
+    """Refuse, before any work, outputs that would destroy a file or cannot be written."""
     given = list(_paths_in(list(inputs)))
     for target in targets:
         if target.exists() and any(path.exists() and target.samefile(path) for path in given):
             raise InputError(f"{target} is also an input. Choose another output path.")
         if target.is_dir():
             raise InputError(f"{target} is a folder. Choose another output path.")
+        ownership.check_replaceable(target)
         try:
             nearest = next(folder for folder in target.absolute().parents if folder.exists())
             tempfile.TemporaryFile(dir=nearest).close()
@@ -61,6 +63,32 @@ def staged(folder: Path) -> Iterator[Path]:
         raise
 
 
+@contextmanager
+def replacing(folder: Path, *commands: str, inputs: Iterable[object] = ()) -> Iterator[Path]:
+    """Stage the files of `commands[0]`, which take the place of all that these commands left here.
+
+    What the user changed since stays, and so does whatever is among this run's `inputs`.
+    """
+    with staged(folder) as scratch:
+        yield scratch
+        files = _files_in(scratch)
+        ownership.write_record(scratch, commands[0], files)
+        written = [folder / file.relative_to(scratch) for file in _files_in(scratch)]
+        for target in written:
+            ownership.check_replaceable(target)
+        earlier = {file for command in commands for file in ownership.recorded(folder, command)}
+    given = [path.resolve() for path in _paths_in(list(inputs))]
+    for file in earlier.difference(written):
+        if not any(file.resolve().is_relative_to(path) for path in given):
+            file.unlink(missing_ok=True)
+            with suppress(OSError):  # stops at the first folder that still holds something
+                os.removedirs(file.parent)
+
+
+def _files_in(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.rglob("*") if path.is_file())
+
+
 def _remove_abandoned(folder: Path, prefix: str) -> None:
     """A killed run leaves its scratch folder, which may be as large as its result."""
     for path in folder.glob(".partial-*"):
@@ -70,7 +98,7 @@ def _remove_abandoned(folder: Path, prefix: str) -> None:
 
 
 def _move_files(scratch: Path, folder: Path) -> None:
-    files = sorted(path for path in scratch.rglob("*") if path.is_file())
+    files = _files_in(scratch)
     for file in files:
         with file.open("rb+") as handle:
             os.fsync(handle.fileno())

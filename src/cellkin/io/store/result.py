@@ -13,10 +13,15 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from cellkin import keys
+from cellkin.core.compute import matrices
 from cellkin.errors import InputError
 from cellkin.io.atlas.counts import Expression
+from cellkin.io.atlas.on_disk import OnDisk
+from cellkin.io.atlas.rows import by_rows
+from cellkin.io.store import migration, ownership
 from cellkin.io.store.output import staged
 from cellkin.io.tables import text
+from cellkin.progress import stage
 
 Result: TypeAlias = ad.AnnData | text.PathLike
 
@@ -35,10 +40,23 @@ def _fill(parts: Sequence[Expression], data: Any, indices: Any) -> None:
 
 def _pointers(parts: Sequence[Expression]) -> np.ndarray:
     pointers = np.concatenate([[0], *(part.row_sizes for part in parts)]).cumsum()
-    return pointers.astype(np.int32 if pointers[-1] < 2**31 else np.int64)
+    return pointers.astype(matrices.index_type(pointers[-1]))
 
 
-def joint_expression(parts: Sequence[Expression]) -> csr_matrix:
+def with_expression(
+    joint: ad.AnnData, parts: Sequence[Expression], path: Path | None
+) -> ad.AnnData:
+    """Give a result its `X`: in memory, or in a file that is then opened backed."""
+    if path is None:
+        joint.X = _in_memory(parts)
+        return joint
+    with stage("Writing the result"):
+        _write(joint, parts, path)
+    joint.obsp.clear()  # makes room for reading it back
+    return ad.read_h5ad(path, backed="r")
+
+
+def _in_memory(parts: Sequence[Expression]) -> csr_matrix:
     """The result's `X`, in memory."""
     pointers = _pointers(parts)
     data, indices = np.empty(pointers[-1], np.float32), np.empty(pointers[-1], pointers.dtype)
@@ -47,7 +65,7 @@ def joint_expression(parts: Sequence[Expression]) -> csr_matrix:
     return csr_matrix((data, indices, pointers), shape=shape)
 
 
-def write_result(joint: ad.AnnData, parts: Sequence[Expression], path: Path) -> None:
+def _write(joint: ad.AnnData, parts: Sequence[Expression], path: Path) -> None:
     """Write a result that has no `X` yet, and stream its `X` in."""
     with staged(path.parent) as scratch:
         _check_room(
@@ -58,6 +76,7 @@ def write_result(joint: ad.AnnData, parts: Sequence[Expression], path: Path) -> 
         with ad.settings.override(allow_write_nullable_strings=False):
             joint.write_h5ad(scratch / path.name, convert_strings_to_categoricals=False)
         with h5py.File(scratch / path.name, "r+") as file:
+            file.attrs[ownership.WRITTEN_BY] = "cellkin"
             file.pop("X", None)
             group = file.create_group("X")
             group.attrs.update(
@@ -81,13 +100,17 @@ def _check_room(path: Path, size: int) -> None:
 
 
 def open_result(source: Result) -> ad.AnnData:
-    """Check that this is a result which this version can read. A path is opened backed."""
+    """Check that this is a result which this version can read. A path is opened backed.
+
+    Its file is then closed, so that no error can leave it open. An older format is migrated.
+    """
     if isinstance(source, ad.AnnData):
         joint, name = source, "This AnnData"
     else:
         name = str(path := text.existing(source))
         try:
             joint = ad.read_h5ad(path, backed="r")
+            joint.file.close()
         except (OSError, KeyError, ValueError, TypeError) as error:
             raise InputError(f"{name} cannot be read as h5ad: {error}") from error
     version = joint.uns.get(keys.RUN, {}).get("format_version")
@@ -101,7 +124,18 @@ def open_result(source: Result) -> ad.AnnData:
             f"{name} has format version {version}, and this cellkin reads up to "
             f"{keys.FORMAT_VERSION}. Upgrade cellkin."
         )
-    return joint
+    return (
+        joint
+        if version == keys.FORMAT_VERSION
+        else migration.from_format_1(joint, name, in_place=joint is not source)
+    )
+
+
+def expression_matrix(joint: ad.AnnData) -> Any:
+    """A result's `X`, to be sliced by rows. A file that is closed is opened for each slice only."""
+    if joint.isbacked and not joint.file.is_open:
+        return OnDisk.of(Path(joint.filename), "X")
+    return by_rows(joint.X)
 
 
 def stored_name(column: object) -> str:

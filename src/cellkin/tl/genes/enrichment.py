@@ -18,8 +18,8 @@ from cellkin.tl.genes.pairs import all_gene_pairs
 from cellkin.tl.tables import stack
 from cellkin.tl.types.scores import MATCH, both_ways
 
-MIN_SET = 3
-MIN_CELLS = 3
+MIN_SET = 3  # a smaller set cannot reach significance, and only dilutes the q-values
+MIN_CELLS = 3  # a gene in fewer can never be a marker
 GENES_LISTED = 20
 _COLUMNS = (
     "species type other_species other_type gene_set "

@@ -9,7 +9,7 @@ from cellkin.tl.types.evidence import compare
 from cellkin.tl.types.significance import has_null, null_scores
 
 MATCH = ["species_a", "type_a", "species_b", "type_b"]
-MIN_TESTED_SCORE = 0.01
+MIN_TESTED_SCORE = 0.01  # under it, next to no edge joins two types
 NO_MATCH = "no two types match"
 
 

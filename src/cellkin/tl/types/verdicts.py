@@ -12,7 +12,7 @@ from cellkin.tl.types.scores import MATCH, both_ways, score_table
 
 ONE, SEVERAL, NONE, UNCERTAIN = "one match", "several", "no counterpart", "uncertain"
 NEGLIGIBLE = 0.05  # among probabilities so low, the nearest type by edges says more
-RESAMPLES = 100
+RESAMPLES = 100  # gives the support to within about 0.05
 
 
 def matches(joint: Joint, labels: Labels = None) -> pd.DataFrame:
@@ -63,7 +63,7 @@ def _judge(comparison: Comparison, species: str, other: str) -> pd.DataFrame:
     own, theirs = comparison.types[species], comparison.types[other]
     pairs = compare(comparison, own, theirs)
     chances, match, scores = pairs.probability, pairs.match, np.maximum(*pairs.scores)
-    rows, names = np.arange(len(own.names)), np.append(theirs.names, np.array(None))
+    rows = np.arange(len(own.names))
     best, second = np.array(list(map(_two_likeliest, match, chances, scores))).T
     chance = chances[rows, best] * (best >= 0)
     absent = probability.predict(probability.NONE, none_features(pairs))
@@ -84,9 +84,9 @@ def _judge(comparison: Comparison, species: str, other: str) -> pd.DataFrame:
             "verdict": np.select(
                 [n_matches > 1, n_matches == 1, shown_absent], [SEVERAL, ONE, NONE], UNCERTAIN
             ),
-            "best_match": names[best],
+            "best_match": theirs.names_of(best),
             "score": scores[rows, best] * (best >= 0),
-            "runner_up": names[second],
+            "runner_up": theirs.names_of(second),
             "runner_up_score": scores[rows, second] * (second >= 0),
             "q_value": np.nan,
             "n_matches": n_matches,

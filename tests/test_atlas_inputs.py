@@ -247,7 +247,7 @@ def test_text_table_is_turned_by_the_homology_or_by_genes_in(either, small, base
     path = table(small["mouse"].to_df().T, tmp_path / "mouse.csv")
     assert graph_gap(either({"mouse": path}), baseline) == 0
     with pytest.raises(ck.InputError, match=r"Only 0 of the .* 'mouse' genes match"):
-        either({"mouse": path}, genes_in={"mouse": "columns"})
+        either({"mouse": path}, genes_in={"mouse": "columns"}, min_counts=0)
 
 
 @pytest.mark.parametrize(

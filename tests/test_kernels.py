@@ -11,14 +11,19 @@ from scipy import sparse
 
 from cellkin.core.atlas import sam
 from cellkin.core.atlas.neighborhoods import neighborhoods
+from cellkin.core.atlas.placement import Placement
 from cellkin.core.compute import matrices
 from cellkin.core.compute.neighbors import averaging_graph, nearest, own_neighbors
 from cellkin.core.compute.pca import principal_components
 from cellkin.core.joint import stitching
-from cellkin.core.pair import gene_graph, mutual, translation
+from cellkin.core.joint.layout import beside_anchors
+from cellkin.core.pair import batches, gene_graph, mutual, translation
 from cellkin.core.pair.correlation import correlate
-from cellkin.core.parameters import PAPER
+from cellkin.core.pair.model import PairModel
+from cellkin.core.parameters import DEFAULT, PAPER
 from cellkin.core.stats import null
+from cellkin.core.stats.markers import TypeSums
+from cellkin.io.atlas.reading import AtlasOptions, read_atlas
 
 generators = st.integers(0, 2**16).map(np.random.default_rng)
 
@@ -179,3 +184,54 @@ def test_shuffles_swap_only_genes_of_like_expression():
     found = null.bridges(atlas, atlas, sparse.eye_array(500, format="csr"), 0)
     assert_allclose(found[:, 0, 0], levels @ levels, rtol=1e-4)
     assert abs(found[1:, 1, 1]).max() < found[0, 1, 1] / 3
+
+
+def test_sam_goes_on_until_its_weights_settle(demo):
+    source = read_atlas(demo["mouse"], "mouse", AtlasOptions()).expression
+    genes, rng = sam.read_genes(source, source.filled, DEFAULT)[1], np.random.default_rng(0)
+    weights = sam.assemble(genes, DEFAULT, rng).weights
+    scores = principal_components(
+        genes.standardized(genes.best(weights, 3000), weights), 50, rng, steps=5
+    ).scores
+    again = sam.dispersion_weights(genes.values, averaging_graph(own_neighbors(scores, 20)))
+    assert np.sqrt(np.mean((again - weights) ** 2)) < 0.015
+
+
+def test_anchors_weigh_by_rank_and_a_sampled_cell_stands_for_itself():
+    rng = np.random.default_rng(0)
+    coordinates, sample = rng.normal(size=(60, 5)).astype(np.float32), np.arange(0, 60, 2)
+    placed = Placement.by_coordinates(np.arange(60), sample, coordinates, True, 5, 0)
+    units = matrices.unit_rows(coordinates - coordinates[sample].mean(axis=0))
+    ranks = np.argsort(np.argsort(-units @ units[sample].T))
+    expected = (ranks < 8) / (ranks + 2)
+    expected[sample] = np.eye(30)
+    assert_allclose(placed.anchors.toarray(), by_row_sum(expected), atol=1e-6)
+    spots = rng.normal(size=(30, 2))
+    assert_array_equal(beside_anchors(placed, spots, rng)[sample], spots)
+
+    edges = random_sparse(rng, 30, 12, 0.5) / 6 * rng.random((30, 1))
+    found = PairModel((sparse.csr_array(edges),) * 2, 12).edges_of(0, placed).toarray()
+    directions = placed.anchors @ by_row_sum(edges.toarray())
+    totals = placed.anchors @ edges.sum(axis=1)
+    assert_allclose(found, np.minimum(by_row_sum(directions) * totals[:, None], 1), atol=1e-5)
+
+
+def test_a_batch_of_one_type_is_left_alone_and_a_mixed_one_is_moved():
+    rng, types = np.random.default_rng(0), np.arange(400) % 4
+    other = (np.eye(4, 6)[types] + rng.normal(0, 0.02, (400, 6))).astype(np.float32)
+
+    def moved(marked):
+        own = matrices.unit_rows(other + 0.3 * np.outer(marked, np.eye(6)[5]))
+        shifted = batches._shifted(own, marked.astype(int), other, types, 5)
+        return np.linalg.norm(shifted - own, axis=1)[marked].mean()
+
+    first_half = np.arange(400) < 200
+    assert moved(first_half & (types == 0)) < 0.01 < 0.08 < moved(first_half)
+
+
+def test_a_few_cells_that_agree_by_chance_are_no_marker():
+    values = np.full((202, 300), 3.0) + np.random.default_rng(0).normal(0, 0.05, (202, 300))
+    values[:, 0] = np.r_[3, 3, np.tile([0, 4.5], 100)]
+    blocks = [(slice(0, 202), sparse.csr_array(values.astype(np.float32)))]
+    found = TypeSums(blocks, (np.arange(202) >= 2).astype(int), 300).markers(0)
+    assert (found.effect[0], found.enriched[0]) == (0.75, False)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from types import SimpleNamespace
 
+import anndata as ad
 import numpy as np
 import pytest
 from hypothesis import given
@@ -178,3 +179,23 @@ def test_reweighing_correlates_and_centres_through_the_matches(pair):
         for one, mean, genes in zip(both, means, steps.space.graph.nonzero(), strict=True)
     )
     assert_allclose(steps.correlation, np.sum(first * second, axis=1), atol=5e-3)
+
+
+def test_neighbours_vote_twice_on_each_others_edges():
+    rng = np.random.default_rng(0)
+    a, b = points(rng, 30), points(rng, 40)
+    pooled = replace(a, pooling=matrices.normalize_rows(random_sparse(rng, 30, 30)))
+    gains = pooled.pooling @ a.vectors @ b.vectors.T - transport.prices(a, b, 0.6)[1]
+    expected = pooled.pooling @ (pooled.pooling @ by_row_sum(np.exp(gains.astype(float) / 0.03)))
+    found = transport.match_points(pooled, b, 0.6, 40)[0].toarray()
+    unclipped = found.max(axis=1) < 1
+    assert unclipped.sum() > 5
+    assert_allclose(by_row_sum(found)[unclipped], expected[unclipped], atol=1e-3)
+
+
+def test_an_atlas_of_cluster_means_is_not_pooled():
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(np.exp(rng.normal(1, 1.5, (80, 400)))[np.arange(240) % 80])
+    source = read_atlas(ad.AnnData(counts.astype(np.float32)), "atlas", AtlasOptions()).expression
+    found = prepare(source, source.filled, DEFAULT, 0, Hints())[0].landmarks
+    assert_allclose(found.pooling.toarray(), np.eye(240))

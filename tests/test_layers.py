@@ -11,9 +11,9 @@ import cellkin
 
 PACKAGE = Path(cellkin.__file__).parent
 LAYERS = [
-    "errors keys progress",
+    "errors keys progress account",
     "core",
-    "options io tasks",
+    "options io",
     "homology",
     "pipeline",
     "tl pp",

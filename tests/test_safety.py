@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 
 import cellkin as ck
 from cellkin import keys
-from cellkin.homology.formats import fasta, groups
+from cellkin.homology.formats import fasta, links
 from cellkin.homology.formats.gene_maps import read_gene_map
 from cellkin.homology.formats.gene_sets import read_gene_sets
 from cellkin.io.atlas.count_table import read_count_table
@@ -157,7 +157,7 @@ def test_limits_are_refused_by_name(tmp_path, monkeypatch):
             ck.homology.read(tmp_path / "line.gz")
     with pytest.raises(ck.InputError, match="limit is 10,000"):
         annotations.label_column(pd.DataFrame({"barcode": range(10_001)}), "barcode", "the atlas")
-    genes = ", ".join(f"g{number}" for number in range(int(groups.MAX_PAIRS**0.5) + 1))
+    genes = ", ".join(f"g{number}" for number in range(int(links.MAX_PAIRS**0.5) + 1))
     (tmp_path / "groups").write_text(f"Orthogroup\ta\tb\nOG0000000\t{genes}\t{genes}\n")
     with pytest.raises(ck.InputError, match="limit is 50,000,000"):
         ck.homology.read(tmp_path / "groups")
@@ -213,7 +213,7 @@ PARSERS = [
     (read_gene_sets, "set\tabout\tINS\tGCG\n"),
     (read_gene_sets, EGGNOG),
     (
-        lambda path: annotations.join_table(pd.DataFrame(index=["a", "b"]), path, "atlas"),
+        lambda path: annotations.join_tables(pd.DataFrame(index=["a", "b"]), path, "atlas"),
         "cell,type\na,1\nb,x\n",
     ),
     (lambda path: ck.homology.read([path, path], genes=GENES), EGGNOG),

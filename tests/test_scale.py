@@ -1,10 +1,13 @@
 """Large atlases, resuming, and Dask."""
 
 import json
+import os
+import re
 import socket
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import anndata as ad
 import numpy as np
@@ -16,6 +19,7 @@ from test_verdicts import accuracy
 import cellkin as ck
 from cellkin.core.compute import matrices, neighbors, scheduler
 from cellkin.io.atlas import counts as io_counts
+from cellkin.io.atlas import on_disk
 from cellkin.io.atlas import reading as atlas_module
 from cellkin.pipeline import memory, tasks
 
@@ -99,7 +103,7 @@ def test_cache_resumes_by_content(quick, small, demo, homology, baseline, tmp_pa
 
 
 def test_a_run_that_cannot_fit_is_refused_before_its_cells_are_read(quick, small, monkeypatch):
-    monkeypatch.setattr(memory, "_limits", lambda: [2e9])
+    monkeypatch.setattr(memory, "_limits", lambda: [9e12, 2e9])
     monkeypatch.setattr(atlas_module, "Expression", None)
     tall = ad.AnnData(
         sparse.vstack(
@@ -196,3 +200,51 @@ def test_a_containers_limit_is_found(tmp_path, monkeypatch):
     monkeypatch.setattr(memory, "OWN_GROUPS", tmp_path / "self")
     monkeypatch.setattr(memory, "CONTROL_GROUPS", tmp_path)
     assert min(memory._limits()) == 12345
+
+
+def test_max_memory_overrides_what_the_machine_seems_to_have(either, monkeypatch):
+    monkeypatch.setattr(memory, "_limits", lambda: [1e6])
+    with pytest.raises(ck.InputError, match="--max-memory"):
+        either()
+    assert either(max_memory=5).n_obs
+
+
+def test_a_csc_file_is_not_loaded_before_the_memory_check(quick, small, tmp_path, monkeypatch):
+    ad.AnnData(small["human"].X.tocsc(), var=small["human"].var).write_h5ad(tmp_path / "a.h5ad")
+    monkeypatch.setattr(on_disk, "read_element", None)
+    with pytest.raises(ck.InputError, match="needs about"):
+        quick({"human": tmp_path / "a.h5ad"}, max_memory=0.1)
+
+
+def test_a_task_that_fails_or_kills_its_workers_gives_one_message(cluster):
+    from distributed import Client
+
+    with Client(cluster[0], set_as_default=False) as client, scheduler.use_scheduler(client, 1):
+        client.wait_for_workers(2, timeout=120)
+        with pytest.raises(ck.InputError, match=r"failed on a Dask worker.*ZeroDivisionError"):
+            scheduler.run_tasks(divmod, [(1, 1), (1, 0)])
+        client.run_on_scheduler(
+            lambda dask_scheduler: setattr(dask_scheduler, "allowed_failures", 0)
+        )
+        with pytest.raises(ck.InputError, match=r"killed every Dask worker.*--memory-limit"):
+            scheduler.run_tasks(os._exit, [(1,)])
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs bash")
+def test_the_slurm_recipe_runs_as_printed(demo, tmp_path):
+    page = (Path(__file__).parents[1] / "docs/scale.md").read_text(encoding="utf-8")
+    script = re.search(r"```sh\n(#!/bin/bash.*?)```", page, re.DOTALL)[1]
+    for name, atlas in demo.items():
+        atlas[::4].copy().write_h5ad(tmp_path / f"{name}.h5ad")
+    (tmp_path / "maps").symlink_to(MAPS)
+    one_node = 'srun() { exec "$@"; }; hostname() { echo 127.0.0.1; }\n'
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    run = subprocess.run(
+        ["bash", "-c", one_node + script],
+        cwd=tmp_path,
+        env=os.environ | {"PATH": path},
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    assert (run.returncode, (tmp_path / "out/report.html").exists()) == (0, True), run.stderr

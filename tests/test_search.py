@@ -132,14 +132,14 @@ def test_engine_option_runs_that_program(cellkin, few, tmp_path):
     assert [("SPARC\tSparc" in table) for table in tables] == [True, True]
 
 
-def test_missing_or_failing_program_says_how_to_install_it(few, tmp_path, monkeypatch):
+def test_missing_program_is_to_be_installed_and_a_failing_one_is_quoted(few, tmp_path, monkeypatch):
     files = {name: write_fasta(tmp_path / f"{name}.fa", records) for name, records in few.items()}
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(ck.InputError, match=r"not on PATH.*apt install diamond-aligner"):
         ck.homology.search(files, engine="diamond")
     (tmp_path / "diamond").write_text("#!/bin/sh\necho out of luck >&2; exit 3")
     (tmp_path / "diamond").chmod(0o755)
-    with pytest.raises(ck.InputError, match=r"status 3:\nout of luck\n.*apt install"):
+    with pytest.raises(ck.InputError, match=r"status 3:\nout of luck$"):
         ck.homology.search(files, engine="diamond")
 
 
@@ -254,7 +254,7 @@ def test_bad_fasta_is_named_with_its_fault(tmp_path, content, message):
     ("header", "field", "value"),
     [
         ("sp|P01308|INS_HUMAN Insulin OS=Homo sapiens GN=INS PE=1", "symbol", "INS"),
-        ("sp|P01308|INS_HUMAN Insulin OS=Homo sapiens GN=INS PE=1", "accession", "P01308"),
+        ("sp|P01308|INS_HUMAN Insulin OS=Homo sapiens GN=INS PE=1", "part 2", "P01308"),
         ("ENSP01.1 pep gene:ENSG02.3 transcript:ENST03.3 gene_symbol:OR8J2", "gene", "ENSG02.3"),
         ("ENSP01.1 pep gene:ENSG02.3 transcript:ENST03.3 gene_symbol:OR8J2", "symbol", "OR8J2"),
         (
@@ -267,7 +267,7 @@ def test_bad_fasta_is_named_with_its_fault(tmp_path, content, message):
         ("NP_001230017.1 FOXM1 [organism=Homo sapiens] [GeneID=2305]", "symbol", "FOXM1"),
         ("NM_000207.3 Homo sapiens insulin (INS), transcript variant 1, mRNA", "symbol", "INS"),
         ("lcl|NC_01.1_prot_NP_02.1_1 [gene=INS] [protein_id=NP_02.1]", "gene", "INS"),
-        ("gi|7525080|ref|NP_051037.1| ribosomal protein S12", "accession", "NP_051037.1"),
+        ("gi|7525080|ref|NP_051037.1| ribosomal protein S12", "part 4", "NP_051037.1"),
         ("TRINITY_DN1_c0_g1_i2 len=796", "gene", "TRINITY_DN1_c0_g1"),
         ("comp3_c0_seq1 len=226 path=[84:0-225]", "gene", "comp3_c0"),
         ("t7.p1 GENE.g7~~t7.p1 ORF type:complete", "transcript", "t7"),
@@ -277,3 +277,16 @@ def test_bad_fasta_is_named_with_its_fault(tmp_path, content, message):
 )
 def test_header_field(header, field, value):
     assert header_fields([header])[field].item() == value
+
+
+@pytest.mark.parametrize("engine", ["builtin", "diamond", "mmseqs", "blast"])
+def test_engines_take_rna_and_a_first_peptide_that_looks_like_dna(few, tmp_path, engine):
+    if engine != "builtin" and not shutil.which({"blast": "blastp"}.get(engine, engine)):
+        pytest.skip(f"{engine} is not installed")
+    rna = {name: one.replace("T", "U") for name, one in as_transcripts(few["human"]).items()}
+    files = {
+        "human": write_fasta(tmp_path / "human.fa", rna),
+        "mouse": write_fasta(tmp_path / "mouse.fa", {"peptide": "GTGG"} | few["mouse"]),
+    }
+    found = ck.homology.search(files, engine=engine)
+    assert set(ORTHOLOGS.items()) <= set(zip(found["gene_a"], found["gene_b"], strict=True))

@@ -125,7 +125,11 @@ def test_any_form_of_matrix_gives_the_same_and_is_left_alone(
     before = type(atlas.X)
     ck.pp.triku(atlas)
     pd.testing.assert_frame_equal(atlas.var, reference.var)
-    assert (type(atlas.X), list(atlas.uns), list(atlas.obsp)) == (before, ["triku"], ["distances"])
+    assert (type(atlas.X), list(atlas.uns), list(atlas.obsp)) == (
+        before,
+        ["hvg", "triku"],
+        ["distances"],
+    )
 
 
 def test_builds_a_graph_and_feeds_scanpys_pca(demo):
@@ -219,3 +223,31 @@ def test_select_reads_the_layer_that_is_named(cellkin, small, tmp_path):
     assert set(pd.read_csv(tmp_path / "g.csv").query("selected")["gene"]) < set(
         atlas.var_names[:500]
     )
+
+
+def test_drops_in_for_scanpys_selection(atlas):
+    import scanpy as sc
+
+    table = ck.pp.triku(atlas, n_top_genes=300, inplace=False)
+    assert (table["highly_variable"].sum(), "highly_variable" in atlas.var) == (300, False)
+    ck.pp.triku(atlas, n_top_genes=300)
+    shown = sc.pl.highly_variable_genes(atlas, show=False).collections[0].get_offsets()
+    assert np.allclose(shown[:, 0], table["triku_mean"][table["highly_variable"]])
+    ck.pp.triku(atlas, n_top_genes=300, subset=True)
+    assert list(atlas.var_names) == list(table.index[table["highly_variable"]])
+
+
+def test_raw_selects_among_the_genes_that_the_atlas_still_has(atlas):
+    atlas.raw = atlas
+    ck.pp.triku(some := atlas[:, ::3].copy(), 500, layer="raw")
+    assert some.var["highly_variable"].sum() == 500
+
+
+def test_a_graph_from_before_cells_were_dropped_is_not_used(atlas, caplog):
+    atlas.uns["neighbors"] = {"params": {"n_neighbors": atlas.obsp["distances"][[0]].nnz + 1}}
+    ck.pp.triku(atlas)
+    assert "dropped" not in caplog.text
+    stale, bare = atlas[::3].copy(), atlas[::3].copy()
+    bare.obsp.clear()
+    assert ck.pp.triku(stale, inplace=False).equals(ck.pp.triku(bare, inplace=False))
+    assert "before cells were dropped" in caplog.text

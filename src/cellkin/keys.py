@@ -25,7 +25,7 @@ CORRELATION = "correlation"
 
 JOINT = "X_joint"
 PROFILE = "null_profile"
-NULL = "null"  # in uns[RUN]
+NULL, INPUTS = "null", "inputs"  # in uns[RUN]
 UMAP = "X_umap"
 
 IN_SAMPLE = "in_sample"  # obsm

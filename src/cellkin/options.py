@@ -39,6 +39,11 @@ def per_species(value: Any, species: Sequence[str], option: str) -> dict[str, An
     return {name: value.get(name) for name in species}
 
 
+def listed(value: Any) -> list[Any]:
+    """An option that takes one value or several."""
+    return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
+
+
 def optional_path(path: str | PathLike[str] | None) -> Path | None:
     """A path as the user typed it, with `~` spelt out."""
     return None if path is None else Path(path).expanduser()

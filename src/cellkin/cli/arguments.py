@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from cellkin.errors import InputError, unknown
+from cellkin.errors import InputError, examples, unknown
+
+ADD_UP = ("sequences", "gene_map", "obs", "subset")  # the options that take several values
 
 
 def named(arguments: Sequence[str] | None, what: str) -> dict[str, str]:
@@ -19,11 +22,13 @@ def named(arguments: Sequence[str] | None, what: str) -> dict[str, str]:
     return found
 
 
-def all_values(arguments: Sequence[str] | None, species: Sequence[str]) -> dict[str, list[str]]:
-    """Each species' values: those given for all, then those given for it alone."""
+def _sorted(
+    arguments: Sequence[str] | None, species: Sequence[str]
+) -> tuple[list[str], dict[str, list[str]]]:
+    """The values that are given for all species, and those that are given for each."""
     shared: list[str] = []
     own: dict[str, list[str]] = {name: [] for name in species}
-    for argument in arguments or ():
+    for argument in dict.fromkeys(arguments or ()):
         name, equals, value = argument.partition("=")
         if equals and name in own:
             own[name].append(value)
@@ -31,12 +36,36 @@ def all_values(arguments: Sequence[str] | None, species: Sequence[str]) -> dict[
             raise unknown("species", name, species, "the atlases")
         else:
             shared.append(argument)
-    return {name: shared + values for name, values in own.items()}
+    return shared, own
 
 
-def one_value(arguments: Sequence[str] | None, species: Sequence[str]) -> dict[str, str]:
-    """Each species' value, if it has one. One given for it alone beats one given for all."""
-    return {name: values[-1] for name, values in all_values(arguments, species).items() if values}
+def by_species(
+    species: Sequence[str], **options: Sequence[str] | None
+) -> dict[str, dict[str, Any]]:
+    """Each option's value for each species that has one. Its own beats one that is given for all."""
+    found: dict[str, dict[str, Any]] = {option: {} for option in options}
+    for option, arguments in options.items():
+        shared, own = _sorted(arguments, species)
+        for name in (name for name in species if own[name] or shared):
+            values = shared + own[name] if option == "subset" else own[name] or shared
+            if len(values) > 1 and option not in ADD_UP:
+                raise InputError(
+                    f"--{option.replace('_', '-')} is given twice for {name!r}: {examples(values)}. Keep one."
+                )
+            is_number = option == "min_counts" and values[0].isdecimal()
+            found[option][name] = (
+                values if option in ADD_UP else int(values[0]) if is_number else values[0]
+            )
+    return found
+
+
+def all_named(arguments: Sequence[str], what: str) -> dict[str, list[str]]:
+    """Split arguments that must each name a species, which may have several."""
+    found: dict[str, list[str]] = {}
+    for argument in arguments:
+        ((species, value),) = named([argument], what).items()
+        found.setdefault(species, []).append(value)
+    return found
 
 
 def by_pair(

@@ -1,12 +1,15 @@
 """The commands and their options. The work is imported inside each, to keep `--help` quick."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from cellkin import __version__, keys
 from cellkin.cli import arguments
+from cellkin.errors import InputError
 
 app = typer.Typer(
     add_completion=False,
@@ -16,14 +19,28 @@ app = typer.Typer(
 )
 
 
+class Command(TyperCommand):
+    """Refuses an option that takes one value and is given twice, of which the last would win."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given = Counter(self.make_parser(ctx).parse_args(list(args))[2])
+        for option, count in given.items():
+            if count > 1 and not (option.multiple or getattr(option, "is_flag", False)):
+                raise InputError(f"{option.opts[-1]} is given {count} times, and takes one value.")
+        return super().parse_args(ctx, args)
+
+
 def _option(metavar: str, text: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=text, show_default=False)
+    # A shell leaves the ~ of --out=~/results as it is.
+    expand = (lambda path: path and Path(path).expanduser()) if "--out" in names else None
+    return typer.Option(*names, metavar=metavar, help=text, show_default=False, callback=expand)
 
 
 LAYER = _option("X|raw|NAME", "Slot to read. Default: the counts.")
 VALUES = _option("counts|log", "What the values are, if unclear.")
 GENES_IN = _option("rows|columns", "Where a text table has its genes.")
 OBS = _option("SPECIES=TABLE", "Cell annotations to join.")
+MIN_COUNTS = _option("N", "Leave out barcodes with fewer counts.")
 SUBSET = _option("COLUMN:VALUE", "Use only these cells.")
 
 Many = list[str] | None
@@ -54,7 +71,7 @@ def cellkin(
     """Map single-cell atlases across species."""
 
 
-@app.command("map")
+@app.command("map", cls=Command)
 def map_command(
     atlases: Annotated[list[str], typer.Argument(metavar="SPECIES=ATLAS...", show_default=False)],
     out: Folder,
@@ -69,6 +86,9 @@ def map_command(
     gene_map: GeneMap = None,
     eggnog_level: Annotated[str | None, _option("TAXON", "Level of eggNOG groups.")] = None,
     weight_column: Annotated[str | None, _option("COLUMN", "Weights in a plain table.")] = None,
+    table_species: Annotated[
+        Many, _option("SPECIES=NAME", "What the tables call a species, if unclear.")
+    ] = None,
     labels: Labels = None,
     batch: Annotated[Many, _option("COLUMN", "Batches to correct for.")] = None,
     embedding: Annotated[Many, _option("KEY", "Your own corrected embedding, in obsm.")] = None,
@@ -77,6 +97,7 @@ def map_command(
     obs: Annotated[Many, OBS] = None,
     subset: Annotated[Many, SUBSET] = None,
     genes_in: Annotated[Many, GENES_IN] = None,
+    min_counts: Annotated[Many, MIN_COUNTS] = None,
     preset: Annotated[str, _option("default|paper", "paper is SAMap as published.")] = "default",
     features: Annotated[str | None, _option("sam|triku", "Gene weights. Default: sam.")] = None,
     k: Annotated[
@@ -99,6 +120,9 @@ def map_command(
     seed: Seed = 0,
     threads: Threads = None,
     scheduler: Scheduler = None,
+    max_memory: Annotated[
+        float | None, _option("GB", "Memory that the run may take. Default: what is free.")
+    ] = None,
 ) -> None:
     """Map atlases, and find the cell types that match.
 
@@ -119,6 +143,9 @@ def map_command(
         "obs": obs,
         "genes_in": genes_in,
         "neighborhoods": neighborhoods,
+        "subset": subset,
+        "min_counts": min_counts,
+        "table_species": table_species,
     }
     map_atlases(
         files,
@@ -128,7 +155,6 @@ def map_command(
         evalue=evalue,
         eggnog_level=eggnog_level,
         weight_column=weight_column,
-        subset=arguments.all_values(subset, species),
         preset=preset,
         features=features,
         k=k,
@@ -137,21 +163,22 @@ def map_command(
         reference=reference,
         sample_size=sample_size,
         scheduler=scheduler,
+        max_memory=max_memory,
         graph_only=graph_only,
         rng=seed,
         threads=threads,
-        **{name: arguments.one_value(given, species) for name, given in per_atlas.items()},
+        **arguments.by_species(species, **per_atlas),
     )
 
 
-@app.command()
+@app.command(cls=Command)
 def report(
     result: Annotated[Path, typer.Argument(metavar="RESULT.h5ad", show_default=False)],
     out: Folder,
     labels: Annotated[Many, _option("COLUMN", "Cell types. Default: as for map.")] = None,
     orthologs: Annotated[Many, _option("[A:B=]PATH", "Orthologs. Default: best hits.")] = None,
     gene_sets: Annotated[
-        Path | None, _option("PATH", "GMT or eggNOG file, for enrichment.")
+        Many, _option("PATH", "Gene sets to test, such as a GMT or GAF file.")
     ] = None,
     sequences: Annotated[Many, _option("SPECIES=FASTA", "Headers that translate ids.")] = None,
     gene_map: GeneMap = None,
@@ -168,13 +195,13 @@ def report(
         joint,
         out,
         orthologs=arguments.by_pair(orthologs, species) or None,
-        gene_sets=gene_sets,
+        gene_sets=gene_sets or None,
         threads=threads,
-        **{name: arguments.one_value(given, species) for name, given in per_atlas.items()},
+        **arguments.by_species(species, **per_atlas),
     )
 
 
-@app.command()
+@app.command(cls=Command)
 def project(
     result: Annotated[Path, typer.Argument(metavar="RESULT.h5ad", show_default=False)],
     atlases: Annotated[list[str], typer.Argument(metavar="SPECIES=ATLAS...", show_default=False)],
@@ -188,6 +215,7 @@ def project(
     obs: Annotated[Many, OBS] = None,
     subset: Annotated[Many, SUBSET] = None,
     genes_in: Annotated[Many, GENES_IN] = None,
+    min_counts: Annotated[Many, MIN_COUNTS] = None,
     seed: Seed = 0,
     threads: Threads = None,
 ) -> None:
@@ -202,20 +230,21 @@ def project(
         "values": values,
         "obs": obs,
         "genes_in": genes_in,
+        "subset": subset,
+        "min_counts": min_counts,
     }
     project_cells(
         joint,
         files,
         out,
-        labels=arguments.one_value(labels, list(joint.uns[keys.RUN]["species"])),
-        subset=arguments.all_values(subset, list(files)),
+        **arguments.by_species(list(joint.uns[keys.RUN]["species"]), labels=labels),
         rng=seed,
         threads=threads,
-        **{name: arguments.one_value(given, list(files)) for name, given in per_atlas.items()},
+        **arguments.by_species(list(files), **per_atlas),
     )
 
 
-@app.command()
+@app.command(cls=Command)
 def homology(
     sequences: Annotated[list[str], typer.Argument(metavar="SPECIES=FASTA...", show_default=False)],
     out: Folder,
@@ -227,7 +256,7 @@ def homology(
     """Search sequences for homologs, and write BLAST tables."""
     from cellkin.homology import search
 
-    files = arguments.named(sequences, "FASTA")
+    files = arguments.all_named(sequences, "FASTA")
     pairs = search(
         files, engine=engine, evalue=evalue, threads=threads, scheduler=scheduler, out=out
     )
@@ -236,7 +265,7 @@ def homology(
     print(f"Map with: --homology {out}")
 
 
-@app.command()
+@app.command(cls=Command)
 def select(
     atlas: Annotated[Path, typer.Argument(metavar="ATLAS", show_default=False)],
     out: Annotated[Path, _option("GENES.csv", "Table to write.", "-o", "--out")],
@@ -246,6 +275,7 @@ def select(
     layer: Annotated[str | None, LAYER] = None,
     values: Annotated[str | None, VALUES] = None,
     genes_in: Annotated[str | None, GENES_IN] = None,
+    min_counts: Annotated[int | None, MIN_COUNTS] = None,
     batch: Annotated[str | None, _option("COLUMN", "Score genes within each batch.")] = None,
     seed: Seed = 0,
     threads: Threads = None,
@@ -253,11 +283,11 @@ def select(
     """Rank an atlas's genes with triku."""
     from cellkin.cli.actions import select_genes
 
-    slot = {"layer": layer, "values": values, "genes_in": genes_in}
+    slot = {"layer": layer, "values": values, "genes_in": genes_in, "min_counts": min_counts}
     select_genes(atlas, out, slot, n_genes=n_genes, batch=batch, rng=seed, threads=threads)
 
 
-@app.command()
+@app.command(cls=Command)
 def demo(out: Folder) -> None:
     """Map the human and mouse pancreas that ship with cellkin."""
     from cellkin.cli.actions import map_atlases

@@ -10,7 +10,8 @@ from anndata import AnnData
 from cellkin.core.compute.scheduler import use_scheduler
 from cellkin.errors import InputError
 from cellkin.homology.formats import long_table
-from cellkin.homology.formats.files import DEFAULT_EVALUE, ReadOptions
+from cellkin.homology.formats.hits import DEFAULT_EVALUE, ReadOptions
+from cellkin.homology.formats.links import NameTable
 from cellkin.homology.ids.catalog import Catalog
 from cellkin.homology.search.engines import check_engine
 from cellkin.homology.sources import Fastas, GeneMaps, Homology, HomologyInputs
@@ -31,6 +32,7 @@ def read(
     evalue: float = DEFAULT_EVALUE,
     eggnog_level: str | None = None,
     weight_column: str | None = None,
+    table_species: Mapping[str, str] | None = None,
 ) -> pd.DataFrame:
     """Read homology from tables of any supported kind.
 
@@ -44,13 +46,16 @@ def read(
     sequences
         Each species' FASTA file, whose headers translate the table's ids. Needs `genes`.
     gene_map
-        Each species' table, GTF or GFF3 that translates ids to genes. Needs `genes`.
+        Each species' table, dict, GTF or GFF3 that translates ids to genes. Needs `genes`.
     evalue
         Hits at or above this E-value are dropped.
     eggnog_level
         Taxonomic level of eggNOG groups. By default, that with the most groups in common.
     weight_column
         Column of weights in a plain table, if it is not called `bit_score`, `score` or `weight`.
+    table_species
+        What the tables call a species, as the title of a column or in a column of species. It is
+        needed only where two species' genes have the same names, as those of mouse and rat do.
 
     Returns
     -------
@@ -58,12 +63,12 @@ def read(
     table has none) and, if the table has it, `homology_type`. Without `genes`, each gene's other
     names follow in columns that start with `name`.
     """
-    if genes is None and (sequences or gene_map):
+    if genes is None and (sequences or gene_map or table_species):
         raise InputError(
-            "sequences= and gene_map= translate ids to genes, so they need genes= too."
+            "sequences=, gene_map= and table_species= find genes, so they need genes= too."
         )
     species = [] if genes is None else check_species(genes, "lists of genes")
-    options = ReadOptions(evalue, eggnog_level, weight_column)
+    options = ReadOptions(evalue, eggnog_level, weight_column, table_species or {})
     homologs = HomologyInputs.read(species, options, path, sequences, gene_map)
     return _table(homologs, _catalogs(homologs, genes))
 
@@ -84,7 +89,7 @@ def search(
     Parameters
     ----------
     sequences
-        Each species' FASTA file of proteins or transcripts.
+        Each species' FASTA file of proteins or transcripts, or a list of such files.
     genes, gene_map, evalue
         As for `read`. Ids are matched before the search starts.
     engine
@@ -130,6 +135,12 @@ def _catalogs(homologs: HomologyInputs, genes: Genes | None) -> dict[str, Catalo
 def _table(homologs: HomologyInputs, catalogs: dict[str, Catalog]) -> pd.DataFrame:
     if not catalogs:
         return long_table.unresolved_table(homologs.all_files())
-    pairs = combinations(catalogs.values(), 2)
-    tables = [long_table.resolved_table(homologs.resolve(pair, catalogs), pair) for pair in pairs]
+    ids = {name: NameTable(name, one.genes.iloc[:, :1], "") for name, one in catalogs.items()}
+    tables = [
+        long_table.pair_table(
+            homologs.resolve((catalogs[a], catalogs[b]), catalogs), ids[a], ids[b]
+        )
+        for a, b in combinations(catalogs, 2)
+    ]
+    homologs.note_unused()
     return pd.concat(tables, ignore_index=True)

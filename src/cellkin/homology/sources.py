@@ -8,27 +8,29 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from cellkin import account
 from cellkin.errors import InputError, unknown
 from cellkin.homology.formats import long_table
 from cellkin.homology.formats.fasta import Sequences, read_fasta
-from cellkin.homology.formats.files import ReadOptions, read_files
-from cellkin.homology.formats.gene_maps import GeneMap, read_gene_map
+from cellkin.homology.formats.files import read_files
+from cellkin.homology.formats.gene_maps import GeneMap, read_gene_maps
+from cellkin.homology.formats.hits import ReadOptions
 from cellkin.homology.formats.links import Links, NameTable
 from cellkin.homology.ids import assign, spelling
-from cellkin.homology.ids.catalog import Catalog, check_side
+from cellkin.homology.ids.catalog import Catalog, place_checked
 from cellkin.homology.search import export
 from cellkin.homology.search.pairs import search_both_ways
 from cellkin.io.store.cache import Cache
 from cellkin.io.store.output import check_outputs
 from cellkin.io.tables import text
-from cellkin.options import per_species
+from cellkin.options import listed, per_species
 
 SAME = "same"
 EVERY_PAIR: frozenset[str] = frozenset()
 
 Pair = tuple[str, str]
-Fastas: TypeAlias = Mapping[str, text.PathLike]
-GeneMaps: TypeAlias = Mapping[str, GeneMap]
+Fastas: TypeAlias = Mapping[str, text.PathLike | Sequence[text.PathLike]]
+GeneMaps: TypeAlias = Mapping[str, GeneMap | Sequence[GeneMap]]
 Source: TypeAlias = text.PathLike | pd.DataFrame
 Homology: TypeAlias = Source | Sequence[Source] | Mapping[Any, Source | Sequence[Source]] | None
 
@@ -46,9 +48,7 @@ def by_pair(homology: Homology, species: Sequence[str]) -> dict[frozenset[str], 
         # A file under one species' name, such as its eggNOG table, serves all its pairs.
         pair = frozenset(names) if len(names) > 1 else EVERY_PAIR
         if sources is not None:
-            found.setdefault(pair, []).extend(
-                sources if isinstance(sources, list | tuple) else [sources]
-            )
+            found.setdefault(pair, []).extend(listed(sources))
     return found
 
 
@@ -64,7 +64,8 @@ class HomologyInputs:
     files: dict[frozenset[str], list[Links]] = field(default_factory=dict)
     same: set[frozenset[str]] = field(default_factory=set)
     sequences: dict[str, Sequences] = field(default_factory=dict)
-    gene_maps: dict[str, NameTable] = field(default_factory=dict)
+    gene_maps: dict[str, list[NameTable]] = field(default_factory=dict)
+    used: set[Links] = field(default_factory=set)
 
     @classmethod
     def read(
@@ -76,6 +77,7 @@ class HomologyInputs:
         gene_map: GeneMaps | None = None,
     ) -> "HomologyInputs":
         homologs = cls(options)
+        per_species(options.table_species, species, "--table-species")
         for pair, sources in by_pair(homology, species).items():
             if any(map(_is_same, sources)):
                 homologs.same.add(pair)
@@ -84,12 +86,11 @@ class HomologyInputs:
             in_memory = [links for table in tables for links in long_table.links_of(table)]
             homologs.files[pair] = in_memory + read_files(paths, options)
         for name, path in per_species(sequences, species, "--sequences").items():
-            if path is not None:
+            if listed(path):
                 homologs.sequences[name] = read_fasta(path, name)
         for name, source in per_species(gene_map, species, "--gene-map").items():
             if source is not None:
-                label = str(source) if isinstance(source, str | Path) else "the gene map"
-                homologs.gene_maps[name] = NameTable(name, read_gene_map(source), label)
+                homologs.gene_maps[name] = read_gene_maps(source, name)
         return homologs
 
     def all_files(self) -> list[Links]:
@@ -98,24 +99,34 @@ class HomologyInputs:
     def count_known(self, names: pd.Index) -> int:
         """How many of these names the files know, at most."""
         asked = spelling.Names(map(str, names))
-        sides = [side for links in self.all_files() for side in (links.a, links.b)]
-        sides += [one.name_table for one in self.sequences.values()] + list(self.gene_maps.values())
-        fields = (field for side in sides for field in side.fields.values())
+        tables = [column.table for links in self.all_files() for column in links.columns]
+        tables += [one.name_table for one in self.sequences.values()]
+        tables += [table for own in self.gene_maps.values() for table in own]
+        fields = (field for table in tables for field in table.fields.values())
         return int(max((spelling.overlap(field, asked).count for field in fields), default=0))
 
-    def catalog(
-        self, species: str, genes: pd.DataFrame, totals: np.ndarray | None = None
-    ) -> Catalog:
+    def catalog(self, species: str, genes: pd.DataFrame) -> Catalog:
         """A species' genes, with what translates other ids to them."""
         headers = self.sequences[species].name_table if species in self.sequences else None
-        return Catalog(species, genes, totals, headers, self.gene_maps.get(species))
+        maps, called = self.gene_maps.get(species, []), self.options.table_species.get(species)
+        titles = {n for links in self.all_files() for c in links.columns for n in (c.name, c.title)}
+        if called is not None and called not in titles:
+            raise unknown("column or species", called, titles, "the homology tables")
+        return Catalog(species, genes, headers, maps, called)
 
     def check_sequences(self, catalogs: Mapping[str, Catalog]) -> None:
         """Stop unless each FASTA file is of its species, and say how its ids match."""
         for name, sequences in self.sequences.items():
-            check_side(sequences.name_table, catalogs[name], catalogs.values())
-            if EVERY_PAIR not in self.files:
-                catalogs[name].place(catalogs[name].matches(sequences.name_table))
+            places = place_checked(sequences.name_table, catalogs[name], catalogs.values())
+            left_out = {f"without a gene in the {name!r} atlas": np.sum(places < 0)}
+            account.note(sequences.source, "sequences", len(places), left_out)
+
+    def note_unused(self) -> None:
+        """Name the tables that served no pair, once all pairs are resolved."""
+        for links in self.all_files():
+            if links not in self.used:
+                size = len(links.rows) + sum(links.left_out.values())
+                account.note(links.source, "rows", size, {"of no use to any pair of atlases": size})
 
     def unserved(self, pairs: Iterable[Pair]) -> list[Pair]:
         """The pairs that no table is given for."""
@@ -149,23 +160,22 @@ class HomologyInputs:
     ) -> pd.DataFrame:
         """The homologs of two species, as rows `a` and `b` of their catalogs."""
         key = frozenset(catalog.species for catalog in pair)
-        source = key if key in self.files else EVERY_PAIR
-        if source in self.same:
+        own, shared = self.files.get(key, []), self.files.get(EVERY_PAIR, [])
+        if (key if key in self.files else EVERY_PAIR) in self.same:
             return _equal_names(pair)
         # A table for one atlas also serves another atlas of the same species.
         twins = {name for same in self.same if same & key for name in same}
-        others = set() if source else set(catalogs) - key - twins
-        return assign.gene_pairs(self.files.get(source, []), pair, catalogs, others)
+        others = set() if own else set(catalogs) - key - twins
+        pairs, used = assign.gene_pairs(own or shared, pair, catalogs, others)
+        self.used.update(used)
+        return pairs
 
 
 def _equal_names(pair: tuple[Catalog, Catalog]) -> pd.DataFrame:
     # Loose rules look from one side, which must not depend on the species' order.
     turned = pair[0].columns["var_names"].all > pair[1].columns["var_names"].all
     first, second = pair[::-1] if turned else pair
-    side = NameTable(first.species, first.genes, f"the {first.species!r} atlas")
-    matches = second.matches(side)
-    if not matches[0].overlap.enough:
-        raise second.mismatch(side, matches[0])
-    places = second.place(matches)
+    names = NameTable(first.species, first.genes, f"the {first.species!r} atlas")
+    places = place_checked(names, second, [])
     ends = [np.flatnonzero(places >= 0), places[places >= 0]]
     return pd.DataFrame({"a": ends[turned], "b": ends[not turned], "bit_score": np.nan})

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
+from cellkin import account
 from cellkin.core.atlas.prepare import Hints
 from cellkin.core.pair import gene_graph
 from cellkin.errors import InputError
@@ -101,8 +102,7 @@ def gene_graphs(
 ) -> dict[Pair, csr_array]:
     """Each pair's homology between the genes of its atlases, less the weak edges."""
     catalogs = {
-        name: homologs.catalog(name, one.atlas.gene_names(), one.atlas.expression.gene_totals)
-        for name, one in species.items()
+        name: homologs.catalog(name, one.atlas.gene_names()) for name, one in species.items()
     }
 
     def graph(a: str, b: str) -> csr_array:
@@ -122,13 +122,24 @@ def gene_graphs(
         order = list(species)
         as_given = [(a, b) if order.index(a) < order.index(b) else (b, a) for a, b in to_search]
         homologs.search(as_given, engine, cache, tables)
-    return {pair: graphs[pair] if pair in graphs else graph(*pair) for pair in pairs}
+    graphs = {pair: graphs[pair] if pair in graphs else graph(*pair) for pair in pairs}
+    homologs.note_unused()
+    return graphs
 
 
 def _graph(table: pd.DataFrame, a: Species, b: Species) -> csr_array:
-    weights = table["bit_score"].fillna(1).to_numpy(np.float32)
+    weights = table["bit_score"]
+    if weights.hasnans:  # beside scored pairs, an unscored one is as good as its genes' best
+        best = np.fmax(
+            *(weights.groupby(table[end].to_numpy()).transform("max").to_numpy() for end in "ab")
+        )
+        weights = pd.Series(np.where(weights.isna(), best, weights)).fillna(
+            weights.median() if weights.count() else 1
+        )
     ends = table["a"].to_numpy(np.int32), table["b"].to_numpy(np.int32)
-    graph = gene_graph.build(ends, weights, (len(a.atlas.var), len(b.atlas.var)))
+    graph = gene_graph.build(
+        ends, weights.to_numpy(np.float32), (len(a.atlas.var), len(b.atlas.var))
+    )
     expressed = gene_graph.between(graph, *(s.atlas.expression.gene_totals > 0 for s in (a, b)))
     linked = int(np.count_nonzero(np.diff(expressed.indptr))), len(np.unique(expressed.indices))
     if min(linked) < MIN_LINKED_GENES:
@@ -137,11 +148,12 @@ def _graph(table: pd.DataFrame, a: Species, b: Species) -> csr_array:
             f"homolog in the other atlas; at least {MIN_LINKED_GENES} are needed. Give the homology "
             "of all genes, or translate its ids with --gene-map."
         )
-    log.info(
-        "%s and %s: %d gene pairs link %d and %d expressed genes",
-        a.name,
-        b.name,
-        graph.nnz,
-        *linked,
-    )
+    weak = {"under a quarter of both their genes' best": len(table) - graph.nnz}
+    account.note(f"The homology of {a.name!r} and {b.name!r}", "gene pairs", len(table), weak)
+    for own, other, genes in ((a, b, graph.nonzero()[0]), (b, a, graph.indices)):
+        alone = np.delete(totals := own.atlas.expression.gene_totals, genes)
+        why = f"without a homolog there, holding {alone.sum() / totals.sum():.0%} of the counts"
+        account.note(
+            own.atlas.who, f"genes, against {other.name!r}", len(totals), {why: len(alone)}
+        )
     return graph

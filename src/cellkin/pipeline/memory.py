@@ -6,6 +6,7 @@ from pathlib import Path
 
 import psutil
 
+from cellkin.core.compute.threads import thread_count
 from cellkin.core.parameters import Parameters
 from cellkin.errors import InputError
 from cellkin.io.atlas.counts import MAX_CACHED, Counts
@@ -14,23 +15,35 @@ from cellkin.progress import log
 # Bytes. docs/benchmarks.md sets the estimates beside measured peaks.
 FIXED = 0.5e9
 PER_SAMPLED_VALUE, PER_HELD_VALUE = 40, 10
-PER_CELL, PER_EDGE, PER_COORDINATE = 700, 70, 10
+PER_TURNED_VALUE = 16  # a CSC file is loaded whole, and then turned
+PER_CELL, PER_EDGE = 1500, 70
+PER_LINKED_GENE = 400  # for each pair of species: the gene's hits, their edges and correlations
+RESERVED_PER_THREAD = 0.15e9  # of address space, for its stack, its heap and BLAS, mostly untouched
 OWN_GROUPS, CONTROL_GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 def check_memory(
-    atlases: Sequence[Counts], n_pairs: int, parameters: Parameters, streamed: bool
+    atlases: Sequence[Counts],
+    n_pairs: int,
+    parameters: Parameters,
+    streamed: bool,
+    max_gigabytes: float | None = None,
 ) -> None:
     """Say what the run needs, and stop if it cannot fit."""
-    edges = parameters.sam_neighbors + parameters.k * 2 * n_pairs / len(atlases)
-    per_cell = PER_CELL + PER_EDGE * edges + PER_COORDINATE * parameters.loadings * len(atlases)
+    if max_gigabytes is not None and not max_gigabytes > 0:
+        raise InputError(f"--max-memory must be a number above 0, not {max_gigabytes!r}.")
+    partners = 2 * n_pairs / len(atlases)
+    per_cell = PER_CELL + PER_EDGE * (parameters.sam_neighbors + parameters.k * partners)
     needed = FIXED
     for atlas in atlases:
-        n_cells, density = atlas.shape[0], atlas.choice.values_per_cell
+        (n_cells, n_genes), density = atlas.shape, atlas.choice.values_per_cell
         held = min(n_cells * density, MAX_CACHED) + (0 if streamed else n_cells * density)
         sampled = min(n_cells, parameters.sample_size) * density
         needed += n_cells * per_cell + PER_SAMPLED_VALUE * sampled + PER_HELD_VALUE * held
-    available = min(_limits())
+        needed += n_genes * partners * PER_LINKED_GENE
+        if getattr(atlas.choice.slot.matrix, "format", "") == "csc":
+            needed += PER_TURNED_VALUE * len(atlas.keep) * density
+    available = min(_limits()) if max_gigabytes is None else max_gigabytes * 1e9
     log.info("Memory: about %.1f GB needed, %.1f GB available", needed / 1e9, available / 1e9)
     if needed > available:
         fixes = [
@@ -41,7 +54,8 @@ def check_memory(
         ]
         raise InputError(
             f"This run needs about {needed / 1e9:.1f} GB of memory, and {available / 1e9:.1f} GB is "
-            f"available. Use a larger machine, or {', or '.join(fixes)}."
+            f"available. Use a larger machine, or {', or '.join(fixes)}. To try anyway, give "
+            "--max-memory with more gigabytes than that."
         )
 
 
@@ -50,7 +64,9 @@ def _limits() -> Iterator[float]:
     process = psutil.Process()
     yield psutil.virtual_memory().available + min(process.memory_info().rss, FIXED)
     if hasattr(process, "rlimit") and (limit := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
-        yield limit
+        # That limit is on address space, of which libraries reserve far more than they use.
+        taken = process.memory_info()
+        yield limit - (taken.vms - taken.rss) - RESERVED_PER_THREAD * thread_count()
     with suppress(OSError):
         for line in OWN_GROUPS.read_text().splitlines():
             _, controllers, group = line.split(":", 2)

@@ -12,7 +12,7 @@ from cellkin.core.atlas.new_cells import Cells, place_new_cells, sample_on
 from cellkin.core.atlas.placement import Placement
 from cellkin.errors import InputError
 from cellkin.homology.formats.links import NameTable
-from cellkin.homology.ids.catalog import Catalog, check_side
+from cellkin.homology.ids.catalog import Catalog, place_checked
 from cellkin.io.atlas.counts import MIN_CELLS, Expression
 from cellkin.io.atlas.reading import Atlas
 from cellkin.progress import log
@@ -50,8 +50,7 @@ class Projected:
 def match_genes(atlas: Atlas, species: str, catalogs: Mapping[str, Catalog]) -> np.ndarray:
     """Each gene's place among the result's genes of this species, or -1."""
     names, catalog = NameTable(species, atlas.gene_names(), atlas.who), catalogs[species]
-    check_side(names, catalog, catalogs.values())
-    return catalog.place(catalog.matches(names))
+    return place_checked(names, catalog, catalogs.values())
 
 
 def project_atlas(atlas: Atlas, places: np.ndarray, reference: Reference, seed: int) -> Projected:

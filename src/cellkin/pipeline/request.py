@@ -11,8 +11,9 @@ import anndata as ad
 import pandas as pd
 
 from cellkin import keys
+from cellkin.account import Entry
 from cellkin.core.parameters import Parameters
-from cellkin.homology.formats.files import ReadOptions
+from cellkin.homology.formats.hits import ReadOptions
 from cellkin.homology.sources import Fastas, GeneMaps, Homology, by_pair
 from cellkin.io.atlas.formats import Source
 from cellkin.pipeline.inputs import Species
@@ -34,6 +35,7 @@ class Request:
     reference: str | None
     graph_only: bool
     seed: int
+    max_memory: float | None
     out: Path | None
     cache: Path | None
     hits_out: Path | None
@@ -45,6 +47,7 @@ def record_request(joint: ad.AnnData, request: Request, species: Mapping[str, Sp
         name: getattr(request, name) for name in ("engine", "reference", "graph_only")
     }
     by_species = {
+        "table_species": shared.pop("table_species"),
         "atlas": request.atlases,
         "slot": {name: one.atlas.counts.choice.name for name, one in species.items()},
         "slot_holds": {name: one.atlas.counts.choice.kind.value for name, one in species.items()},
@@ -69,6 +72,15 @@ def record_request(joint: ad.AnnData, request: Request, species: Mapping[str, Sp
         "preset": request.preset,
         "seed": request.seed,
         "evalue": request.reading.evalue,
+    }
+
+
+def record_account(joint: ad.AnnData, entries: list[Entry]) -> None:
+    """Keep what was read and left out, as plain arrays."""
+    table = pd.DataFrame(entries, columns=Entry._fields)
+    joint.uns[keys.RUN][keys.INPUTS] = {
+        name: column.to_numpy(None if column.dtype.kind == "i" else object)
+        for name, column in table.items()
     }
 
 

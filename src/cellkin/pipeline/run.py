@@ -2,6 +2,7 @@
 
 import anndata as ad
 
+from cellkin import account
 from cellkin.core.compute.threads import map_threads
 from cellkin.homology.sources import HomologyInputs
 from cellkin.io.atlas.counts import Expression
@@ -10,14 +11,17 @@ from cellkin.io.store.cache import Cache
 from cellkin.pipeline import inputs
 from cellkin.pipeline.assembly import Assembly
 from cellkin.pipeline.memory import check_memory
-from cellkin.pipeline.request import Request, record_request
+from cellkin.pipeline.request import Request, record_account, record_request
 from cellkin.pipeline.tasks import Tasks
 from cellkin.progress import stage
 
 
 def run(request: Request) -> ad.AnnData:
     """Make the result: in memory, or in a file that is then opened backed."""
-    return result.with_expression(*_without_expression(request), request.out)
+    with account.kept() as entries:
+        joint, expression = _without_expression(request)
+    record_account(joint, entries)
+    return result.with_expression(joint, expression, request.out)
 
 
 def _without_expression(request: Request) -> tuple[ad.AnnData, list[Expression]]:
@@ -31,7 +35,7 @@ def _without_expression(request: Request) -> tuple[ad.AnnData, list[Expression]]
         species = inputs.open_species(request.atlases, homologs, pairs, request.per_atlas)
         homologs.check_served(pairs)
         counts = [one.atlas.counts for one in species.values()]
-        check_memory(counts, len(pairs), parameters, request.out is not None)
+        check_memory(counts, len(pairs), parameters, request.out is not None, request.max_memory)
         expression = map_threads(lambda one: one.atlas.expression, species.values())
     with stage("Linking genes"):
         graphs = inputs.gene_graphs(

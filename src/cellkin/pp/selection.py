@@ -27,6 +27,8 @@ from cellkin.progress import log, stage
 
 WHO = "the atlas"
 MAX_NEIGHBORS = 5000
+MIN_KEPT = 0.95  # of a graph's edges; approximate searches miss fewer than that
+SCANPY_COLUMNS = {"mean": "means", "distance": "dispersions", "score": "dispersions_norm"}
 
 
 def triku(
@@ -36,9 +38,12 @@ def triku(
     layer: str | None = None,
     neighbors_key: str | None = None,
     batch_key: str | None = None,
+    n_top_genes: int | None = None,
+    subset: bool = False,
+    inplace: bool = True,
     rng: Seed = 0,
     threads: int | None = None,
-) -> None:
+) -> pd.DataFrame | None:
     """Select the genes whose expression is concentrated in similar cells.
 
     Parameters
@@ -55,6 +60,12 @@ def triku(
     batch_key
         A column of `obs`. Genes are scored within each batch, so one that only marks a batch is
         not selected.
+    n_top_genes
+        scanpy's name for `n_genes`.
+    subset
+        Keep only the selected genes.
+    inplace
+        Write into `adata`. Otherwise it is left as it is, and the columns are returned as a table.
     rng
         Seed or generator for the shuffle behind the p-values.
     threads
@@ -65,23 +76,38 @@ def triku(
     Sets, in `var`: `highly_variable`; `triku_distance_uncorrected`; `triku_distance`, which is that
     less the median of like genes; `triku_score`, which shrinks it for genes in few cells;
     `triku_rank` by that score, from 1; `triku_mean`; `triku_p_value` and `triku_q_value`. Sets
-    `uns["triku"]` to the options.
+    `uns["triku"]` to the options. For `scanpy.pl.highly_variable_genes`, the mean, the uncorrected
+    distance and the score are repeated as `means`, `dispersions` and `dispersions_norm`.
     """
-    check_count(n_genes, "n_genes")
+    if None not in (n_genes, n_top_genes):
+        raise InputError("n_genes and n_top_genes are two names for one thing. Give one.")
+    check_count(n_genes := n_top_genes if n_genes is None else n_genes, "n_genes")
     check_count(threads, "threads")
     generator = np.random.default_rng(seed_of(rng))
     with use_threads(threads):
         slot, graph, batches = _inputs(adata, layer, neighbors_key, batch_key, generator)
-        table = _ranked(_pieces(slot, layer), graph, batches, n_genes, generator)
+        # .raw may have genes that the atlas no longer has, and those cannot be selected.
+        offered = slot.var.index.isin(adata.var_names)
+        table = _ranked(_pieces(slot, layer), graph, batches, n_genes, generator, offered)
     if slot.var is not adata.var:
         table = table.set_axis(slot.var.index)[~slot.var.index.duplicated()].reindex(
             adata.var_names
         )
         table["selected"] = table["selected"].eq(True)
-    for column, name in keys.TRIKU_COLUMNS.items():
-        adata.var[name] = table[column].to_numpy()
+    names = [*keys.TRIKU_COLUMNS.items(), *SCANPY_COLUMNS.items()]
+    found = pd.DataFrame(
+        {name: table[column].to_numpy() for column, name in names}, adata.var_names
+    )
+    if not inplace:
+        return found[found["highly_variable"]] if subset else found
+    for name, column in found.items():
+        adata.var[name] = column.to_numpy()
+    adata.uns["hvg"] = {"flavor": keys.TRIKU}
     options = {"layer": layer, "neighbors_key": neighbors_key, "batch_key": batch_key}
     adata.uns[keys.TRIKU] = {name: value for name, value in options.items() if value is not None}
+    if subset:
+        adata._inplace_subset_var(found["highly_variable"].to_numpy())  # as scanpy does it
+    return None
 
 
 def triku_distributions(adata: AnnData, gene: str) -> pd.DataFrame:
@@ -184,6 +210,10 @@ def _stored_graph(adata: AnnData, key: str | None) -> sparse.csr_array | None:
             f"The graph obsp[{name!r}] has shape {adata.obsp[name].shape}, for {adata.n_obs} cells."
         )
     graph = without_loops(sparse.csr_array(adata.obsp[name]))
+    k = min(record.get("params", {}).get("n_neighbors", 1), adata.n_obs)
+    if np.minimum(np.diff(graph.indptr), k - 1).mean() < MIN_KEPT * (k - 1):
+        log.warning("The graph is from before cells were dropped, so neighbours are found anew")
+        return None
     if not 0 < (most := np.diff(graph.indptr).max()) <= MAX_NEIGHBORS:
         raise InputError(
             f"Cells have up to {most} neighbours in obsp[{name!r}]; triku takes 1 to {MAX_NEIGHBORS:,}."
@@ -215,17 +245,17 @@ def _ranked(
     batches: np.ndarray,
     n_genes: int | None,
     rng: np.random.Generator,
+    offered: np.ndarray | bool = True,
 ) -> pd.DataFrame:
     found = selection.score_genes(pieces, graph, batches, rng)
-    if not found.measured.any():
+    if not (eligible := found.measured & offered).any():
         raise InputError(f"No gene is expressed in {MIN_CELLS} cells of a batch of {WHO}.")
-    ranks = np.argsort(np.lexsort((-found.score, ~found.measured))) + 1
+    ranks = np.argsort(np.lexsort((-found.score, ~eligible))) + 1
     q_values = np.ones(len(ranks))
     q_values[found.measured] = false_discovery_rates(found.p_value[found.measured])
     columns = {
         "score": found.score,
-        "selected": found.measured
-        & (ranks <= (n_genes or selection.knee(found.score[found.measured]))),
+        "selected": eligible & (ranks <= (n_genes or selection.knee(found.score[eligible]))),
         "rank": ranks,
         "distance": found.distance,
         "corrected_distance": found.corrected,

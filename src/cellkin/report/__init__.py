@@ -1,6 +1,6 @@
 """The tables, figures and page of a result."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +26,7 @@ def write(
     labels: Labels = None,
     *,
     orthologs: Homology = None,
-    gene_sets: GeneSets | None = None,
+    gene_sets: GeneSets | Sequence[GeneSets] | None = None,
     sequences: Fastas | None = None,
     gene_map: GeneMaps | None = None,
     threads: int | None = None,

@@ -4,15 +4,15 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import anndata as ad
-import pandas as pd
 
 from cellkin.core.compute.scheduler import use_scheduler
 from cellkin.errors import unknown
-from cellkin.homology.formats.files import DEFAULT_EVALUE, ReadOptions
+from cellkin.homology.formats.hits import DEFAULT_EVALUE, ReadOptions
 from cellkin.homology.search.engines import check_engine
 from cellkin.homology.sources import Fastas, GeneMaps, Homology
 from cellkin.io.atlas.formats import Source
 from cellkin.io.store import output
+from cellkin.io.tables.annotations import Tables
 from cellkin.io.tables.text import PathLike
 from cellkin.options import (
     PerSpecies,
@@ -38,14 +38,16 @@ def align(
     gene_map: GeneMaps | None = None,
     eggnog_level: str | None = None,
     weight_column: str | None = None,
+    table_species: Mapping[str, str] | None = None,
     labels: PerSpecies[str] = None,
     batch: PerSpecies[str] = None,
     embedding: PerSpecies[str] = None,
     layer: PerSpecies[str] = None,
     values: PerSpecies[str] = None,
-    obs: PerSpecies[PathLike | pd.DataFrame] = None,
+    obs: PerSpecies[Tables] = None,
     subset: PerSpecies[str | Sequence[str]] = None,
     genes_in: PerSpecies[str] = None,
+    min_counts: PerSpecies[int] = None,
     preset: str = "default",
     features: str | None = None,
     k: int | None = None,
@@ -58,6 +60,7 @@ def align(
     rng: Seed = 0,
     threads: int | None = None,
     scheduler: Any = None,
+    max_memory: float | None = None,
     out: PathLike | None = None,
     cache: PathLike | None = None,
     hits_out: PathLike | None = None,
@@ -74,9 +77,9 @@ def align(
         A table from `ck.homology`, a file or folder, a list of them, or `"same"`. A dict gives them
         by pair, such as `("human", "mouse")`, with the key `None` for every other pair.
     sequences
-        Each species' FASTA file. Pairs without homology are searched; for the others, the headers
+        Each species' FASTA file or files. Pairs without homology are searched; for the others, the headers
         translate the tables' ids.
-    engine, evalue, gene_map, eggnog_level, weight_column
+    engine, evalue, gene_map, eggnog_level, weight_column, table_species
         As for `ck.homology.search` and `ck.homology.read`.
     labels
         The column of cell types that analyses use by default. It never shapes the graph.
@@ -89,11 +92,14 @@ def align(
     values
         `"counts"` or `"log"`, where the values do not make that clear.
     obs
-        A table of cell annotations to join.
+        One or more tables of cell annotations to join.
     subset
         One or more `"COLUMN:VALUE"`. A cell is kept if it has one of the values of each column.
     genes_in
         `"rows"` or `"columns"`, for a text table whose names do not tell.
+    min_counts
+        Leave out the barcodes with fewer counts. By default all are kept, unless most are nearly
+        empty, which stops the run.
     preset
         `"default"`, or `"paper"` for SAMap as published.
     features
@@ -118,6 +124,8 @@ def align(
         Threads to use; by default, one for each core.
     scheduler
         A Dask client, or its scheduler's address.
+    max_memory
+        The gigabytes that the run may take, in place of what the machine seems to have.
     out
         An h5ad file to stream the result to. It is then returned backed.
     cache
@@ -151,6 +159,7 @@ def align(
         "obs": obs,
         "subset": subset,
         "genes_in": genes_in,
+        "min_counts": min_counts,
         "neighborhoods": neighborhoods,
     }
     request = Request(
@@ -159,13 +168,14 @@ def align(
         homology,
         sequences,
         gene_map,
-        ReadOptions(evalue, eggnog_level, weight_column),
+        ReadOptions(evalue, eggnog_level, weight_column, table_species or {}),
         engine,
         preset,
         parameters,
         reference,
         graph_only,
         seed_of(rng),
+        max_memory,
         out=optional_path(out),
         cache=optional_path(cache),
         hits_out=optional_path(hits_out),

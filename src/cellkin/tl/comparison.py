@@ -13,7 +13,7 @@ from cellkin import keys
 from cellkin.core.compute import matrices
 from cellkin.core.compute.blocks import Block
 from cellkin.core.compute.threads import ranges
-from cellkin.errors import InputError, unknown
+from cellkin.errors import InputError, examples, unknown
 from cellkin.homology.ids.catalog import Catalog
 from cellkin.homology.sources import HomologyInputs
 from cellkin.io.atlas.counts import CELLS_PER_BLOCK
@@ -21,6 +21,7 @@ from cellkin.io.atlas.rows import read_rows
 from cellkin.io.store.result import Result, expression_matrix, open_result, stored_name
 from cellkin.io.tables import annotations
 from cellkin.options import PerSpecies, per_species
+from cellkin.progress import log
 
 Labels: TypeAlias = PerSpecies[str]
 
@@ -89,6 +90,13 @@ class Comparison:
         self.k = int(self.run["parameters"]["k"])
         present = set(self.joint.obs[keys.SPECIES])
         self.species = [str(name) for name in self.run["species"] if name in present]
+        if strange := present.difference(self.species) or set(self.species) - set(
+            self.joint.var[keys.SPECIES]
+        ):
+            raise InputError(
+                f"The result was mapped for {examples(self.run['species'], 20)}, but {examples(strange)} "
+                "has been renamed or has lost its genes since. Restore obs['species'] and var['species']."
+            )
         asked = per_species(labels, [str(name) for name in self.run["species"]], "labels")
         stored = dict(zip(self.run["species"], self.run["labels"], strict=True))
         self.columns = {
@@ -138,6 +146,10 @@ class Comparison:
         found = {name: self._grouped(name, column) for name, column in self.columns.items()}
         if not any(len(types.names) for types in found.values()):
             raise InputError(f"No cell has a label in {sorted(set(self.columns.values()))}.")
+        for name in (name for name, types in found.items() if not len(types.names)):
+            log.warning(
+                "%r has no labels in %r, so its clusters serve as types", name, self.columns[name]
+            )
         return {
             name: types if len(types.names) else self.clusters(name)
             for name, types in found.items()
@@ -147,7 +159,12 @@ class Comparison:
         """The pairs of species that were aligned, in the species' order."""
         rounds = self.run["alignment"]
         aligned = set(zip(rounds["species_a"], rounds["species_b"], strict=True))
-        return [(a, b) for a in self.species for b in self.species if (a, b) in aligned]
+        if not (pairs := [(a, b) for a in self.species for b in self.species if (a, b) in aligned]):
+            raise InputError(
+                f"Only the cells of {examples(self.species, 20)} are left in this result, so no two "
+                "aligned species remain to compare. Use the whole result."
+            )
+        return pairs
 
     def directions(self) -> list[tuple[str, str]]:
         """Each aligned pair both ways, by its first species."""

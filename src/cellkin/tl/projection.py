@@ -14,12 +14,12 @@ from cellkin.core.joint.layout import beside_anchors
 from cellkin.core.joint.stitching import cell_alignment
 from cellkin.core.pair.model import PairModel
 from cellkin.errors import InputError
-from cellkin.homology.formats.files import ReadOptions
+from cellkin.homology.formats.hits import ReadOptions
 from cellkin.homology.sources import GeneMaps, HomologyInputs
 from cellkin.io.atlas.formats import Source
 from cellkin.io.atlas.reading import AtlasOptions, read_atlas
 from cellkin.io.store import models, output, result
-from cellkin.io.tables.annotations import as_labels
+from cellkin.io.tables.annotations import Tables, as_labels
 from cellkin.io.tables.text import PathLike
 from cellkin.options import PerSpecies, Seed, check_count, optional_path, per_species, seed_of
 from cellkin.pipeline import annotation
@@ -41,9 +41,10 @@ def project(
     gene_map: GeneMaps | None = None,
     layer: PerSpecies[str] = None,
     values: PerSpecies[str] = None,
-    obs: PerSpecies[PathLike | pd.DataFrame] = None,
+    obs: PerSpecies[Tables] = None,
     subset: PerSpecies[str | Sequence[str]] = None,
     genes_in: PerSpecies[str] = None,
+    min_counts: PerSpecies[int] = None,
     rng: Seed = 0,
     threads: int | None = None,
     out: PathLike | None = None,
@@ -58,7 +59,7 @@ def project(
         Each species' new cells, as an AnnData or a file.
     gene_map
         Each species' table, GTF or GFF3, if the new cells' gene ids are not those of the result.
-    layer, values, obs, subset, genes_in, rng, threads, out
+    layer, values, obs, subset, genes_in, min_counts, rng, threads, out
         As for `align`.
 
     Returns
@@ -78,7 +79,14 @@ def project(
     check_count(threads, "--threads")
     if target is not None:
         output.check_outputs([target], [comparison.joint, atlases, gene_map, obs])
-    given = {"layer": layer, "values": values, "obs": obs, "subset": subset, "genes_in": genes_in}
+    given = {
+        "layer": layer,
+        "values": values,
+        "obs": obs,
+        "subset": subset,
+        "genes_in": genes_in,
+        "min_counts": min_counts,
+    }
     options = {option: per_species(value, names, option) for option, value in given.items()}
     catalogs = comparison.catalogs(HomologyInputs.read(names, ReadOptions(), gene_map=gene_map))
 

@@ -98,10 +98,34 @@ def _run_on_cluster(
         for number, call in enumerate(calls)
     }
     results: list[Any] = [None] * len(calls)
-    for future in as_completed(futures, loop=client.loop):
-        results[futures[future]] = result = future.result()
-        finished(futures[future], result)
+    try:
+        for future in as_completed(futures, loop=client.loop):
+            results[futures[future]] = result = _result_of(future)
+            finished(futures[future], result)
+    except BaseException:
+        client.cancel([*futures, *sent.values()])
+        raise
     return results
+
+
+def _result_of(future: Any) -> Any:
+    from distributed import KilledWorker
+
+    try:
+        return future.result()
+    except InputError:
+        raise
+    except Exception as error:
+        cause = f"failed on a Dask worker, with {type(error).__name__}: {error}"
+        if isinstance(error, KilledWorker):
+            cause = (
+                "killed every Dask worker that ran it, most likely for want of memory. Raise the "
+                "workers' --memory-limit, or lower --sample-size"
+            )
+        raise InputError(
+            f"A task {cause}. The tasks that were still to run are cancelled. Finished atlases and "
+            "pairs are in the cache, if the run has one."
+        ) from error
 
 
 class _Constant:

@@ -19,11 +19,22 @@ from threadpoolctl import threadpool_limits
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-kernel = numba.njit(nogil=True, cache=True, error_model="numpy")
+
+def compiled(**options: Any) -> Any:
+    """The decorator of a kernel, whose machine code is kept on disk if there is anywhere to write."""
+
+    def decorate(function: Callable[..., Any]) -> Any:
+        dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
+        with suppress(RuntimeError):  # the install and the home are both read-only
+            dispatcher.enable_caching()
+        return dispatcher
+
+    return decorate
+
+
+kernel = compiled()
 # Lets the compiler reorder sums into SIMD lanes; NaN and infinity keep their meaning.
-simd_kernel = numba.njit(
-    nogil=True, cache=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"}
-)
+simd_kernel = compiled(fastmath={"reassoc", "contract", "nsz"})
 
 
 @dataclass(frozen=True)

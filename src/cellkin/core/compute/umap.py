@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 
 from cellkin.core.compute import matrices
 from cellkin.core.compute.matrices import Array, Parts
-from cellkin.core.compute.threads import map_ranges
+from cellkin.core.compute.threads import compiled, map_ranges
 
 CURVE_A, CURVE_B = 0.583, 1.334  # the fit for min_dist 0.5 and spread 1, as scanpy's default
 BITS_OF_ONE = 1072632447 << 32  # a little under those of 1.0, which centres the error
@@ -61,7 +61,7 @@ def _rough_power(value: float) -> np.float64:
     return bits.view(np.float64)
 
 
-@numba.njit(nogil=True, cache=True, error_model="numpy", fastmath=True)
+@compiled(fastmath=True)
 def _move(edges: Parts, positions: Array, first: int, epoch: int, seed: int, out: Array) -> None:
     pointers, targets, weights = edges
     rate = 1 - epoch / EPOCHS

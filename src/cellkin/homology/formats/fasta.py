@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -10,11 +10,13 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
+from cellkin import account
 from cellkin.errors import InputError
 from cellkin.homology.formats.links import NameTable
 from cellkin.homology.ids.headers import header_fields
 from cellkin.homology.search.reading_frames import open_frames
 from cellkin.io.tables import text
+from cellkin.options import listed
 
 MAX_RECORD = 500_000  # titin's transcript, the longest known, has 110,000 bases
 MAX_LETTERS = 3_000_000_000
@@ -58,14 +60,25 @@ class Sequences:
         return digest.hexdigest()
 
 
-def read_fasta(path: text.PathLike, species: str = "") -> Sequences:
-    """Read proteins or transcripts, and tell which they are."""
+def read_fasta(paths: text.PathLike | Sequence[text.PathLike], species: str = "") -> Sequences:
+    """Read the proteins or the transcripts of one or more files, and tell which they are."""
+    files = [_read_file(path) for path in dict.fromkeys(listed(paths))]
+    source = " and ".join(map(str, listed(paths)))
+    if len(kinds := {nucleotide for *_, nucleotide in files}) != 1:
+        raise InputError(f"{source} are not of one kind. Give only proteins, or only transcripts.")
+    headers = [header for own, _, _ in files for header in own]
+    sequences = [sequence for _, own, _ in files for sequence in own]
+    return Sequences(species, source, header_fields(headers), sequences, kinds.pop())
+
+
+def _read_file(path: text.PathLike) -> tuple[list[str], list[str], bool]:
     from Bio.SeqIO.FastaIO import SimpleFastaParser  # slow to import
 
     headers: list[str] = []
-    sequences = []
+    sequences, n_records = [], 0
     with text.open_text(path) as handle:
         for header, raw in SimpleFastaParser(_checked_lines(handle, path)):
+            n_records += 1
             sequence = raw.upper().translate(_IGNORED).rstrip("*")
             if odd := _NOT_A_LETTER.search(sequence):
                 raise InputError(f"{path} has {odd[0]!r} in the sequence of {header[:60]!r}.")
@@ -83,7 +96,8 @@ def read_fasta(path: text.PathLike, species: str = "") -> Sequences:
     lengths = np.fromiter(map(len, sequences), int)
     if nucleotide and 2 * lengths[lengths > SCAFFOLD].sum() > lengths.sum():
         raise _genome(path, f"most of its bases are in records of over {SCAFFOLD:,}")
-    return Sequences(species, str(path), header_fields(headers), sequences, nucleotide)
+    account.note(path, "records", n_records, {"empty": n_records - len(sequences)})
+    return headers, sequences, nucleotide
 
 
 def _checked_lines(handle: text.Text, path: text.PathLike) -> Iterator[str]:

@@ -1,103 +1,90 @@
 """Finding homology files, and telling what kind each is."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
 import pandas as pd
 
+from cellkin import account
 from cellkin.core.compute.threads import map_threads
 from cellkin.errors import InputError
-from cellkin.homology.formats import groups, long_table
-from cellkin.homology.formats.hits import read_hits
-from cellkin.homology.formats.links import COLUMNS, Links, NameTable
-from cellkin.homology.formats.tables import pair_links
+from cellkin.homology.formats import eggnog
+from cellkin.homology.formats.hits import ReadOptions, read_hits
+from cellkin.homology.formats.links import Column, Links, NameTable
+from cellkin.homology.formats.tables import read_table
+from cellkin.io.store import ownership
 from cellkin.io.tables import text
 
 IDS_SUFFIX = ".ids.tsv"
-DEFAULT_EVALUE = 1e-6
-
-
-@dataclass(frozen=True)
-class ReadOptions:
-    evalue: float = DEFAULT_EVALUE
-    eggnog_level: str | None = None
-    weight_column: str | None = None
-
-    def __post_init__(self) -> None:
-        if not self.evalue >= 0:
-            raise InputError(f"--evalue must be a number of 0 or more, not {self.evalue!r}.")
+MAX_FILES = 5000  # 20 species make 380 tables of hits
 
 
 def read_files(paths: list[text.PathLike], options: ReadOptions) -> list[Links]:
-    """Read files and folders of any kind of homology table."""
-    files = [file for path in paths for file in _files_in(text.existing(path))]
-    read = map_threads(lambda file: _read_file(file, options), files)
-    annotated = [one for one in read if isinstance(one, groups.Members)]
-    if len(annotated) == 1:
-        raise InputError(
-            f"{annotated[0].side.source} is the eggNOG annotation of one species. Give --homology "
-            "once for each species' file."
-        )
-    if len({one.side.label for one in annotated}) < len(annotated):
-        annotated = [
-            replace(one, side=replace(one.side, label=one.side.source)) for one in annotated
-        ]
-    found = [links for one in read if isinstance(one, list) for links in one]
-    return found + groups.link_groups(annotated, options.eggnog_level)
+    """Read files and folders of any kind of homology table. A folder may hold other files too."""
+    given = [text.existing(path) for path in paths]
+    files = list(dict.fromkeys(file for path in given for file in _files_in(path)))
+
+    def attempt(file: Path) -> Links | eggnog.Annotations | text.NotATable:
+        try:
+            return _read_file(file, options)
+        except text.NotATable as error:
+            return error
+
+    read = dict(zip(files, map_threads(attempt, files), strict=True))
+    for file, one in read.items():
+        if isinstance(one, text.NotATable):
+            if file in given or all(isinstance(other, Exception) for other in read.values()):
+                raise one
+            account.note(file, "files", 1, {f"that is no table of homologs ({one})": 1})
+    annotated = [one for one in read.values() if isinstance(one, eggnog.Annotations)]
+    tables = [one for one in read.values() if isinstance(one, Links)]
+    return tables + eggnog.link_annotations(annotated, options.eggnog_level)
 
 
 def _files_in(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
+    outputs = ownership.listed_below(path, "map", "report", "project")
     found = [
         file
-        for file in sorted([*path.glob("*"), *path.glob("*/*")])
-        if file.is_file()
-        and not file.name.endswith(IDS_SUFFIX)
-        and not any(part.startswith(".") for part in file.relative_to(path).parts)
+        for file in sorted(path.rglob("*"))
+        if not any(part.startswith(".") for part in file.relative_to(path).parts)
+        and file.is_file()
+        and not (file in outputs or file.name.endswith(IDS_SUFFIX))
+        # The same groups, without their species.
+        and not (file.name == "Orthogroups.txt" and file.with_suffix(".tsv").exists())
     ]
-    # In SAMap's layout, the folder may hold databases and logs as well.
-    found = [file for file in found if "_to_" in file.name] or found
-    if not found:
-        raise InputError(f"The folder {path} holds no homology tables.")
+    if not 0 < len(found) <= MAX_FILES:
+        raise InputError(
+            f"The folder {path} holds {len(found):,} files, and 1 to {MAX_FILES:,} are read. Give "
+            "the folder of the homology tables, such as OrthoFinder's Orthogroups or Orthologues."
+        )
     return found
 
 
-def _read_file(path: Path, options: ReadOptions) -> list[Links] | groups.Members:
+def _read_file(path: Path, options: ReadOptions) -> Links | eggnog.Annotations:
     first = text.head(path)
     if first[0].startswith(">"):
-        raise InputError(f"{path} is FASTA, not a table. Give it as --sequences SPECIES={path}.")
-    if groups.is_eggnog(first):
-        return groups.read_eggnog(path)
+        raise text.NotATable(
+            f"{path} is FASTA, not a table. Give it as --sequences SPECIES={path}."
+        )
+    if eggnog.is_eggnog(first):
+        return eggnog.read_eggnog(path)
     if hits := read_hits(path, first, options.evalue):
-        return [
-            replace(hits, a=_with_header_fields(hits.a, path), b=_with_header_fields(hits.b, path))
-        ]
-    cells = text.read_cells(path)
-    names = text.column_names(cells.iloc[0])
-    body = cells.set_axis(names, axis=1).iloc[1:]
-    if set(COLUMNS[:4]) <= set(names):
-        return long_table.links_of(body.replace({"bit_score": {"": "nan"}}))
-    if groups.MGI_SPECIES in names and set(groups.MGI_KEY) & set(names):
-        return groups.link_groups(groups.mgi_members(body, path))
-    if names[0] in groups.ORTHOFINDER_KEYS or body[names[0]].str.fullmatch(r"OG\d{7}").all():
-        return groups.link_groups(groups.orthofinder_members(body, path))
-    return [pair_links(cells, names, path, options.weight_column)]
+        return replace(hits, columns=[_with_header_fields(one, path) for one in hits.columns])
+    return read_table(path, options)
 
 
-def _with_header_fields(side: NameTable, table: Path) -> NameTable:
-    """Give a side the FASTA headers' fields, if `cellkin homology` left them near its table."""
-    side_files = (folder / f"{side.label}{IDS_SUFFIX}" for folder in table.absolute().parents[:2])
-    names = side.names
-    if path := next(filter(Path.is_file, side_files), None):
+def _with_header_fields(column: Column, table: Path) -> Column:
+    """Give hits the FASTA headers' fields, if `cellkin homology` left them near their table."""
+    label, names = column.table.label, column.table.names
+    nearby = (folder / f"{label}{IDS_SUFFIX}" for folder in table.absolute().parents[:2])
+    if path := next(filter(Path.is_file, nearby), None):
         with text.open_text(path) as handle:
             fields = pd.read_table(handle, dtype=object, na_filter=False)
         if "id" not in fields:
             raise InputError(f"{path} has no column 'id'.")
         names = names[["id"]].merge(fields.drop_duplicates("id"), how="left").fillna("")
-    return NameTable(
-        unquote(side.label),
-        names.loc[:, (names != "").any() | (names.columns == "id")],
-        side.source,
-    )
+    names = names.loc[:, (names != "").any() | (names.columns == "id")]
+    return replace(column, table=NameTable(unquote(label), names, str(table)))

@@ -1,73 +1,84 @@
 """Homology as the long table that crosses the API, and back."""
 
+from collections.abc import Iterator
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 
 from cellkin.errors import InputError
-from cellkin.homology.formats.links import COLUMNS, TYPE, Links, NameTable, combine
-from cellkin.homology.ids.catalog import Catalog
+from cellkin.homology.formats.hits import ReadOptions
+from cellkin.homology.formats.links import COLUMNS, TYPE, Column, Links, NameTable, union
+from cellkin.homology.formats.tables import table_links
 
-# A table that no atlas has settled keeps each gene's other names in columns that start so.
-OTHER_NAME = {"a": "name_a:", "b": "name_b:"}
+# Where no atlas has told a table's columns apart, its cells are kept in columns that start so.
 ANY_NAME = "name:"
 
 
-def resolved_table(pairs: pd.DataFrame, pair: tuple[Catalog, Catalog]) -> pd.DataFrame:
-    """The table for pairs whose ends are rows of these catalogs."""
-    sides = [NameTable(catalog.species, catalog.genes.iloc[:, :1], "") for catalog in pair]
-    return _frame(pairs, sides[0], sides[1])
-
-
-def unresolved_table(files: list[Links]) -> pd.DataFrame:
-    """The table in the files' own names, with every other candidate name beside them."""
-
-    by_labels: dict[frozenset[str], list[Links]] = {}
-    for links in files:
-        by_labels.setdefault(frozenset([links.a.label, links.b.label]), []).append(links)
-    if not by_labels:
-        raise InputError("No table links two species. For `same`, give genes= too.")
-    frames = []
-    for members in by_labels.values():
-        first, second = members[0].a.label, members[0].b.label
-        if first == second:
-            frames += [_frame(links.pairs, links.a, links.b) for links in members]
-            continue
-        a, b = _merged(members, first), _merged(members, second)
-        oriented = [(links, links.a.label != first, _in_rows_of(links, a, b)) for links in members]
-        frames.append(_frame(combine(oriented, f"{first!r} and {second!r}")[0], a, b))
-    return pd.concat(frames, ignore_index=True)
-
-
-def _merged(files: list[Links], label: str) -> NameTable:
-    sides = [links.a if links.a.label == label else links.b for links in files]
-    names = pd.concat([side.names for side in sides]).fillna("")
-    return NameTable(label, names.drop_duplicates(names.columns[0]), sides[0].source)
-
-
-def _in_rows_of(links: Links, a: NameTable, b: NameTable) -> pd.DataFrame:
-    ends = {links.a.label: (links.a, "a"), links.b.label: (links.b, "b")}
-    rows = {}
-    for name, merged in (("a", a), ("b", b)):
-        side, end = ends[merged.label]
-        places = pd.Index(merged.names.iloc[:, 0]).get_indexer(pd.Index(side.names.iloc[:, 0]))
-        rows[name] = places[links.pairs[end].to_numpy()]
-    return links.pairs.assign(**rows)
-
-
-def _frame(pairs: pd.DataFrame, a: NameTable, b: NameTable) -> pd.DataFrame:
+def pair_table(pairs: pd.DataFrame, a: NameTable, b: NameTable) -> pd.DataFrame:
+    """The table for pairs whose ends are entries of these two, with their other names beside them."""
     columns: dict[str, object] = {}
     others: dict[str, object] = {}
-    for number, (end, side) in enumerate((("a", a), ("b", b))):
-        names = side.names.iloc[pairs[end].to_numpy()]
-        columns[f"species_{end}"] = side.label
-        columns[f"gene_{end}"] = names.iloc[:, number if a is b else 0].to_numpy()
-        start, extra = (ANY_NAME, names) if a is b else (OTHER_NAME[end], names.iloc[:, 1:])
-        others |= {f"{start}{field}": column.to_numpy() for field, column in extra.items()}
+    for end, table in (("a", a), ("b", b)):
+        (_, first), *rest = table.names.iloc[pairs[end].to_numpy()].items()
+        columns |= {f"species_{end}": table.label, f"gene_{end}": first.to_numpy()}
+        others |= {f"name_{end}:{field}": column.to_numpy() for field, column in rest}
     scores = {name: pairs[name].to_numpy() for name in ("bit_score", TYPE) if name in pairs}
     return pd.DataFrame(columns | scores | others)
 
 
-def links_of(frame: pd.DataFrame) -> list[Links]:
+def unresolved_table(files: list[Links]) -> pd.DataFrame:
+    """The table in the files' own names."""
+    frames = [_as_it_is(links, links.cells) for links in files if links.cells is not None]
+    by_species: dict[frozenset[str], list[tuple[Links, Column, Column]]] = {}
+    for links in files:
+        for a, b in _species_pairs(links) if links.cells is None else ():
+            by_species.setdefault(frozenset([a.name, b.name]), []).append((links, a, b))
+    frames += [_merged(members) for members in by_species.values()]
+    if not frames:
+        raise InputError("No table links two species. For `same`, give genes= too.")
+    return pd.concat(frames, ignore_index=True)
+
+
+def _as_it_is(links: Links, cells: pd.DataFrame) -> pd.DataFrame:
+    titles = list(dict.fromkeys(column.title for column in links.columns)) or list(cells)
+    ends = dict(zip(COLUMNS, ["", cells[titles[0]], "", cells[titles[:2][-1]]], strict=False))
+    return pd.DataFrame(ends).join(links.rows).join(cells.add_prefix(ANY_NAME))
+
+
+def _species_pairs(links: Links) -> Iterator[tuple[Column, Column]]:
+    for a, b in combinations(links.columns, 2):
+        if (a.name != b.name or links.directed) and np.isin(a.rows, b.rows).any():
+            yield a, b
+
+
+def _merged(members: list[tuple[Links, Column, Column]]) -> pd.DataFrame:
+    """The union of the files of two species, which may name them in either order."""
+    first = members[0][1].name
+    ordered = [
+        (links, 1, a, b) if a.name == first else (links, -1, b, a) for links, a, b in members
+    ]
+    tables = []
+    for columns in ([a for *_, a, _ in ordered], [b for *_, b in ordered]):
+        names = pd.concat([column.table.names for column in columns]).fillna("")
+        names = names.drop_duplicates(names.columns[0] if members[0][0].directed else None)
+        tables.append(NameTable(columns[0].name, names.reset_index(drop=True), ""))
+
+    def entries(column: Column, merged: NameTable) -> np.ndarray:
+        known = merged.names.iloc[:, :1] if members[0][0].directed else merged.names
+        own = column.table.names.reindex(columns=known.columns, fill_value="")
+        places = pd.MultiIndex.from_frame(known).get_indexer(pd.MultiIndex.from_frame(own))
+        return places[column.entries]
+
+    parts = []
+    for links, way, a, b in ordered:
+        here, there = links.cross(a.rows, b.rows)
+        ends = {"a": entries(a, tables[0])[here], "b": entries(b, tables[1])[there]}
+        parts.append((way * links.directed, links.rows.iloc[a.rows[here]].assign(**ends)))
+    return pair_table(union(parts, " and ".join(repr(one.label) for one in tables))[0], *tables)
+
+
+def links_of(frame: pd.DataFrame, source: str = "the homology table") -> list[Links]:
     """Read a homology table that the user holds in memory."""
     if missing := [name for name in COLUMNS[:4] if name not in frame]:
         raise InputError(
@@ -76,40 +87,12 @@ def links_of(frame: pd.DataFrame) -> list[Links]:
         )
     if frame.empty:
         raise InputError("The homology table is empty.")
-    files = []
-    for labels, rows in frame.groupby(["species_a", "species_b"], observed=True, sort=False):
-        first, second = map(str, labels)
-        pairs = pd.DataFrame({"bit_score": _scores(rows)})
-        if TYPE in rows:
-            pairs[TYPE] = rows[TYPE].to_numpy()
-        if first or second:
-            a, pairs["a"] = _side(rows, first, ["gene_a"], OTHER_NAME["a"])
-            b, pairs["b"] = _side(rows, second, ["gene_b"], OTHER_NAME["b"])
-        else:
-            a, pairs["a"] = _side(rows, "", [], ANY_NAME)
-            b, pairs["b"] = a, pairs["a"]
-        files.append(Links(a, b, pairs))
-    return files
-
-
-def _scores(rows: pd.DataFrame) -> np.ndarray:
-    try:
-        scores = (
-            rows["bit_score"].to_numpy(float) if "bit_score" in rows else np.full(len(rows), np.nan)
-        )
-    except (TypeError, ValueError) as error:
-        raise InputError(f"The homology table's bit_score is not all numbers: {error}") from error
-    if (scores < 0).any() or np.isinf(scores).any():
-        raise InputError("The homology table has a negative or infinite bit_score.")
-    return scores
-
-
-def _side(
-    rows: pd.DataFrame, label: str, own: list[str], start: str
-) -> tuple[NameTable, np.ndarray]:
-    fields = own + [name for name in map(str, rows) if name.startswith(start)]
-    names = rows[fields].astype(object).fillna("").astype(str)
-    entries = names.groupby(fields, sort=False).ngroup().to_numpy()
-    distinct = names.iloc[np.unique(entries, return_index=True)[1]].astype(object)
-    distinct = distinct.rename(columns=lambda name: name.removeprefix(start))
-    return NameTable(label, distinct.reset_index(drop=True), "the homology table"), entries
+    names = [name for name in map(str, frame) if name in COLUMNS[:4] or name.startswith("name")]
+    cells = frame[names].astype(object).fillna("").astype(str)
+    cells = cells.assign(**{name: frame[name] for name in ("bit_score", TYPE) if name in frame})
+    plain = ((cells["species_a"] == "") & (cells["species_b"] == "")).to_numpy()
+    kept = [name for name in cells if name.startswith(ANY_NAME)]
+    parts = [cells[~plain].drop(columns=kept)]
+    unnamed = COLUMNS[:4] if kept else COLUMNS[:4:2]
+    parts += [cells[plain].drop(columns=unnamed).rename(columns=lambda n: n.removeprefix(ANY_NAME))]
+    return [table_links(part, source, ReadOptions(), True) for part in parts if len(part)]

@@ -11,6 +11,8 @@ import numpy as np
 
 MIN_SHARE = 0.05  # of the shorter list; fewer matches than this are accidents
 
+NOT_NAMES = ("NA", "NaN")  # unless a gene is called just that
+_NUMBERED = re.compile(r"(?:\.\d+)+$", re.MULTILINE)
 _VERSION = re.compile(r"\.\d+$", re.MULTILINE)
 _ACCESSION_VERSION = re.compile(r"^((?:ENS[A-Z]*|[NXY][MPR]_)\d{6,})\.\d+$", re.MULTILINE)
 _PUNCTUATION = re.compile(r"[^\w\n.]|_")
@@ -90,7 +92,8 @@ class Overlap:
 
     @property
     def exact(self) -> bool:
-        return self.enough and 2 * self.cased >= self.any_case
+        # A column of two species in turn has only half its names in either's case.
+        return self.enough and 4 * self.cased >= self.any_case
 
 
 def overlap(names: Names, genes: Names) -> Overlap:
@@ -106,11 +109,13 @@ def overlap(names: Names, genes: Names) -> Overlap:
     return Overlap(cased / shorter, max(cased, any_case) / shorter, (cased + any_case) / 2)
 
 
-def _rules(names: Names, genes: Names) -> Iterable[tuple[str, Spelling, Spelling]]:
+def _rules(names: Names, genes: Names, any_case: bool) -> Iterable[tuple[str, Spelling, Spelling]]:
     """Each loose rule's name and how it rewrites the two sides, strictest first."""
     prefixes = dict.fromkeys([("", ""), ("", genes.prefix), (names.prefix, "")])
     versions = [(None, None), (_VERSION, None), (None, _VERSION), (_ACCESSION_VERSION,) * 2]
-    for case, version, prefix, punctuation in product((0, 1), versions, prefixes, (0, 1)):
+    for case, version, prefix, punctuation in product(
+        range(1 + any_case), versions, prefixes, (0, 1)
+    ):
         used = {
             "R's spelling": punctuation,
             "prefix": any(prefix),
@@ -125,7 +130,25 @@ def _rules(names: Names, genes: Names) -> Iterable[tuple[str, Spelling, Spelling
             yield name, ours, theirs
 
 
-def match(names: Names, genes: Names) -> tuple[np.ndarray, Counter[str]]:
+def _worth_trying(
+    left: list[str], free: list[str], prefixes: tuple[str, str], any_case: bool
+) -> tuple[list[str], list[str]]:
+    """Only the names that the loosest of all rules would match, which spares most of the work."""
+
+    def keys(names: list[str], prefix: str) -> list[list[str]]:
+        spelt = (Spelling(one, None, True, any_case).apply(names) for one in {"", prefix})
+        return [Spelling(version=_NUMBERED).apply(own) for own in spelt]
+
+    ours, theirs = keys(left, prefixes[0]), keys(free, prefixes[1])
+    common = set().union(*ours) & set().union(*theirs)
+    first, second = (
+        [name for name, *own in zip(names, *forms, strict=True) if not common.isdisjoint(own)]
+        for names, forms in ((left, ours), (free, theirs))
+    )
+    return first, second
+
+
+def match(names: Names, genes: Names, any_case: bool = True) -> tuple[np.ndarray, Counter[str]]:
     """Find each name's place among the genes, or -1, and count the genes that each rule matched.
 
     A loose rule takes only genes that no stricter rule took, and only where it is unambiguous.
@@ -133,9 +156,13 @@ def match(names: Names, genes: Names) -> tuple[np.ndarray, Counter[str]]:
     place_of = {gene: place for place, gene in reversed(list(enumerate(genes.all)))}
     found = {name: place_of[name] for name in names.distinct if name in place_of}
     tally = Counter({"exact": len(found)})
-    left = [name for name in names.distinct if name not in found]
+    left = [name for name in names.distinct if name not in found and name not in NOT_NAMES]
     free = [gene for gene in genes.distinct if gene not in found]
-    for rule, ours, theirs in _rules(names, genes):
+    # Where `gcg` stands beside a matched `Gcg` time and again, letter case tells species apart.
+    twins = {name.lower() for name in found}.intersection(map(str.lower, left))
+    any_case = any_case and len(twins) <= max(2, MIN_SHARE * len(found))
+    left, free = _worth_trying(left, free, (names.prefix, genes.prefix), any_case)
+    for rule, ours, theirs in _rules(names, genes, any_case):
         if not (left and free):
             break
         our_keys, their_keys = ours.apply(left), theirs.apply(free)

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from string import ascii_uppercase
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,8 @@ from cellkin.homology.formats.links import best_per_pair
 BUILTIN = "builtin"
 MAX_TARGETS = "500"
 
+_BASES = str.maketrans(dict.fromkeys(set(ascii_uppercase + "*") - set("ACGT"), "N") | {"U": "T"})
+_AMINO_ACIDS = str.maketrans("UOJ*", "CKXX")
 Commands = list[list[str]]
 
 
@@ -43,7 +46,8 @@ def _diamond(query_is_dna: bool, subject_is_dna: bool, evalue: str, threads: str
     return [
         f"diamond makedb --in subject.fa -d db -p {threads}".split(),
         f"diamond {'blastx' if query_is_dna else 'blastp'} -q query.fa -d db -o hits.tsv -p {threads} "
-        f"--very-sensitive -k {MAX_TARGETS} -e {evalue} --outfmt 6 qseqid sseqid evalue bitscore".split(),
+        f"--very-sensitive -k {MAX_TARGETS} -e {evalue} "
+        "--outfmt 6 qseqid sseqid evalue bitscore".split(),
     ]
 
 
@@ -109,9 +113,14 @@ def search_one_way(
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         # The programs see numbers for names, as each rewrites real ids in its own way.
-        for file, sequences in (("query.fa", queries.sequences), ("subject.fa", targets)):
+        for file, sequences, is_dna in (
+            ("query.fa", queries.sequences, queries.nucleotide),
+            ("subject.fa", targets, as_dna),
+        ):
             with (folder / file).open("w") as handle:
-                handle.writelines(f">s{number}\n{one}\n" for number, one in enumerate(sequences))
+                handle.writelines(
+                    f">s{n}\n{_clean(one, is_dna)}\n" for n, one in enumerate(sequences)
+                )
         for command in engine.commands(
             queries.nucleotide, as_dna, f"{evalue:g}", str(thread_count())
         ):
@@ -126,6 +135,13 @@ def search_one_way(
     return best_per_pair(hits[hits["evalue"] < evalue])
 
 
+def _clean(sequence: str, is_dna: bool) -> str:
+    """Only letters that every program takes. DIAMOND would take a peptide such as GTGG for DNA."""
+    if is_dna:
+        return sequence.translate(_BASES)
+    return sequence.translate(_AMINO_ACIDS) if sequence.strip("ACGTN") else "X"
+
+
 def _run(command: list[str], folder: Path | None, engine: Engine) -> str:
     try:
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
@@ -133,7 +149,5 @@ def _run(command: list[str], folder: Path | None, engine: Engine) -> str:
         raise InputError(f"{command[0]} cannot be run: {error}. {engine.install}") from error
     if done.returncode:
         said = "\n".join((done.stdout + done.stderr).strip().splitlines()[-15:])
-        raise InputError(
-            f"{command[0]} failed with status {done.returncode}:\n{said}\n{engine.install}"
-        )
+        raise InputError(f"{command[0]} failed with status {done.returncode}:\n{said}")
     return done.stdout

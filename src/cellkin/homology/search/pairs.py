@@ -6,7 +6,7 @@ import pandas as pd
 
 from cellkin.errors import InputError
 from cellkin.homology.formats.fasta import Sequences
-from cellkin.homology.formats.links import Links
+from cellkin.homology.formats.links import Links, hit_links
 from cellkin.homology.search import engines
 from cellkin.io.store.cache import Cache, content_key
 from cellkin.progress import log, stage
@@ -24,8 +24,12 @@ class Hits:
     table: pd.DataFrame
 
     def links(self) -> Links:
-        pairs = self.table[["a", "b", "bit_score"]]
-        return Links(self.queries.name_table, self.subjects.name_table, pairs, directed=True)
+        ends = [
+            (self.queries.name_table, self.table["a"].to_numpy()),
+            (self.subjects.name_table, self.table["b"].to_numpy()),
+        ]
+        source = f"The search of {self.queries.source} against {self.subjects.source}"
+        return hit_links(source, ends, self.table["bit_score"].to_numpy())
 
 
 def search_both_ways(

@@ -19,6 +19,8 @@ MIN_CELLS = 10  # fewer have no neighbours to pool
 CELLS_PER_BLOCK = 2048
 MAX_DENSE_BLOCK = 50_000_000  # values
 MAX_CACHED = 30_000_000  # stored values: an atlas up to this size is read only once
+# An empty droplet has under 100 counts, and under a twentieth of those of the deepest cells.
+MAX_AMBIENT, AMBIENT_SHARE, MAX_NEARLY_EMPTY = 100, 0.05, 0.4
 
 
 class Counts:
@@ -30,13 +32,23 @@ class Counts:
         """`genes` has each column's gene, or -1 for one that is left out."""
         self.choice, self.keep, self.genes, self.who = choice, keep, genes, who
         self.shape = int(keep.sum()), n_genes
-        self.step = CELLS_PER_BLOCK
+        self.step, self.is_filtered = CELLS_PER_BLOCK, False
         if getattr(choice.slot.matrix, "format", "dense") == "dense":
             self.step = max(1, min(self.step, MAX_DENSE_BLOCK // len(genes)))
 
     def as_genes(self, places: np.ndarray, n_genes: int) -> "Counts":
         """The same counts, with each gene moved to its place in another list, or left out at -1."""
         return Counts(self.choice, self.keep, places[self.genes], n_genes, self.who)
+
+    def with_at_least(self, total: int) -> "Counts":
+        """Only the cells with this many counts. It reads them all to find those."""
+        keep = self.keep.copy()
+        keep[keep] = (
+            np.concatenate([[], *(block.sum(axis=1) for _, block in self.blocks())]) >= total
+        )
+        filtered = Counts(self.choice, keep, self.genes, self.shape[1], self.who)
+        filtered.is_filtered = True
+        return filtered
 
     def blocks(self) -> Iterator[Block]:
         done = 0
@@ -91,6 +103,8 @@ class Expression:
                 f"{counts.who} has {len(self.filled)} cells with any counts; at least {MIN_CELLS} "
                 "are needed."
             )
+        if total is None and not counts.is_filtered:
+            _check_filtered(self.depths[self.filled], counts.who)
         self.total = total or float(np.median(self.depths[self.filled]))
         self._held = [(span, log_normalize(block, self.total)) for span, block in held]
 
@@ -100,4 +114,15 @@ class Expression:
     def blocks(self) -> Iterator[Block]:
         yield from self._held or (
             (span, log_normalize(block, self.total)) for span, block in self.counts.blocks()
+        )
+
+
+def _check_filtered(depths: np.ndarray, who: str) -> None:
+    """Empty droplets would set the scale, fill the sample and be everyone's neighbours."""
+    bar = min(MAX_AMBIENT, AMBIENT_SHARE * np.sort(depths)[-MIN_CELLS])
+    if (n_empty := np.sum(depths < bar)) > MAX_NEARLY_EMPTY * len(depths):
+        raise InputError(
+            f"{who} seems to hold unfiltered barcodes: {n_empty:,} of the {len(depths):,} with any "
+            f"counts have under {bar:.0f}. Give the filtered matrix, or filter with --min-counts "
+            "500 or the like. If these are real cells, give --min-counts 0."
         )

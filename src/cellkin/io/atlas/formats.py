@@ -16,6 +16,7 @@ from cellkin.errors import InputError
 from cellkin.io.atlas import tenx
 from cellkin.io.atlas.count_table import read_count_table
 from cellkin.io.atlas.loom import read_loom
+from cellkin.io.atlas.matrix_market import is_matrix, read_matrix_market
 from cellkin.io.atlas.on_disk import OnDisk, open_root, read_element
 from cellkin.io.tables import text
 
@@ -48,7 +49,8 @@ class Stored:
     obs: pd.DataFrame
     slots: dict[str, Slot]  # "X", "raw" and each layer
     obsm: Mapping[str, Callable[[], Any]] = field(default_factory=dict)  # each reads its entry
-    either_way: bool = False  # a text table: the genes may be its rows
+    log1p: Mapping[str, Any] | None = None  # scanpy's note that it took logs
+    either_way: bool = False  # the genes may be its rows
 
     def transposed(self) -> "Stored":
         slot = self.slots["X"]
@@ -74,28 +76,32 @@ def open_atlas(source: Source) -> Stored:
 
 
 def _open_path(path: Path) -> Stored:
-    if path.is_dir():
-        if any((path / name).exists() for name in (".zgroup", "zarr.json")):
-            return _from_groups(path)
-        return _from_anndata(tenx.read_folder(path))
+    if any((path / name).exists() for name in (".zgroup", "zarr.json")):
+        return _from_groups(path)
+    if path.is_dir() or is_matrix(path):
+        atlas, either_way = read_matrix_market(path)
+        return replace(_from_anndata(atlas), either_way=either_way)
     if path.suffix.lower() == ".loom":
         return _from_anndata(read_loom(path))
     if h5py.is_hdf5(path):
         return _open_hdf5(path)
     if path.suffix.lower() in {".h5ad", ".h5"}:
         raise InputError(f"{path} is not an HDF5 file. It may be empty or a failed download.")
-    if ".mtx" in path.suffixes:
-        raise InputError(f"{path} has no gene names. Give its folder, {path.parent}, as the atlas.")
     return replace(_from_anndata(read_count_table(path)), either_way=True)
 
 
 def _open_hdf5(path: Path) -> Stored:
     with h5py.File(path, "r") as file:
+        if "mod" in file:
+            raise InputError(
+                f"{path} is a MuData file of several modalities. Save the one with gene expression: "
+                "mudata.read(path)['rna'].write_h5ad('atlas.h5ad')"
+            )
         if "encoding-type" in file.attrs:
             return _from_groups(path)
         if "obs" in file:
             return _from_anndata(_read_old_h5ad(path, file))
-    return _from_anndata(tenx.read_hdf5(path))
+        return _from_anndata(tenx.read_hdf5(path, file))
 
 
 def _read_old_h5ad(path: Path, file: h5py.File) -> ad.AnnData:
@@ -120,7 +126,7 @@ def _from_anndata(atlas: ad.AnnData) -> Stored:
     for name in {"X", "raw"} & set(present) if atlas.isbacked else ():
         present[name] = replace(slots[name], matrix=OnDisk.of(Path(atlas.filename), _key(name)))
     obsm = {name: partial(atlas.obsm.get, name) for name in atlas.obsm}
-    return Stored(atlas.obs.copy(), present, obsm)
+    return Stored(atlas.obs.copy(), present, obsm, atlas.uns.get("log1p"))
 
 
 def _from_groups(path: Path) -> Stored:
@@ -134,7 +140,8 @@ def _from_groups(path: Path) -> Stored:
         keys = {name: _key(name) if _is_stored(root, name) else f"layers/{name}" for name in genes}
         slots = {name: Slot(OnDisk.of(path, keys[name]), genes[name]) for name in genes}
         obsm = {name: partial(read_element, path, f"obsm/{name}") for name in root.get("obsm", {})}
-        return Stored(ad.io.read_elem(root["obs"]), slots, obsm)
+        log1p = ad.io.read_elem(root["uns/log1p"]) if "uns/log1p" in root else None
+        return Stored(ad.io.read_elem(root["obs"]), slots, obsm, log1p)
 
 
 def _key(slot: str) -> str:

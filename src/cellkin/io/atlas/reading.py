@@ -1,5 +1,6 @@
 """An atlas in the one clean form that the rest of the code sees."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,10 +9,12 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 
+from cellkin import account
 from cellkin.errors import InputError, examples, unknown
 from cellkin.io.atlas import formats, values
 from cellkin.io.atlas.counts import MIN_CELLS, Counts, Expression
-from cellkin.io.tables import annotations, text
+from cellkin.io.tables import annotations
+from cellkin.options import check_count, listed
 from cellkin.progress import log
 
 GENE_AXES = ("rows", "columns")
@@ -23,9 +26,10 @@ class AtlasOptions:
 
     layer: str | None = None
     values: str | None = None
-    obs: text.PathLike | pd.DataFrame | None = None
+    obs: annotations.Tables | None = None
     subset: str | Sequence[str] | None = None
     genes_in: str | None = None
+    min_counts: int | None = None
     min_cells: int = MIN_CELLS
 
 
@@ -82,26 +86,41 @@ def read_atlas(
     count_genes: Callable[[pd.Index], int] = lambda names: 0,
 ) -> Atlas:
     """Open and check an atlas. `count_genes` tells a text table's genes from its cells."""
+    check_count(options.min_counts, "--min-counts", 0)
     stored = formats.open_atlas(source)
     if stored.either_way and _genes_in_rows(stored, who, options.genes_in, count_genes):
         stored = stored.transposed()
     obs = stored.obs.set_axis(stored.obs.index.astype(str))
-    if options.obs is not None:
-        obs = annotations.join_table(obs, options.obs, who)
-    filters = [options.subset] if isinstance(options.subset, str) else list(options.subset or ())
-    keep = annotations.subset_rows(obs, filters, who)
-    if keep.sum() < options.min_cells:
-        after = " after --subset" if options.subset else ""
-        raise InputError(
-            f"{who} has {keep.sum()} cells{after}; at least {options.min_cells} are needed."
-        )
-    choice = values.choose_slot(stored.slots, options.layer, options.values, who)
+    obs = annotations.join_tables(obs, options.obs, who)
+    keep = annotations.subset_rows(obs, listed(options.subset), who)
+    choice = values.choose_slot(stored, options.layer, options.values, who)
     var = _named(choice.slot.var)
     counts = Counts(choice, keep, pd.factorize(var.index)[0], var.index.nunique(), who)
+    left_out = {"outside --subset": (~keep).sum()}
+    if options.min_counts is not None:
+        counts = counts.with_at_least(options.min_counts)
+        left_out[f"with under {options.min_counts} counts"] = keep.sum() - counts.shape[0]
+    if counts.shape[0] < options.min_cells:
+        after = " after filtering" if any(left_out.values()) else ""
+        raise InputError(
+            f"{who} has {counts.shape[0]} cells{after}; at least {options.min_cells} are needed."
+        )
+    name = str(source) if isinstance(source, str | os.PathLike) else who
+    others = [slot for slot in stored.slots if slot != choice.name]
     log.info(
         "%s: %d cells, %d genes, %s from %s", who, *counts.shape, choice.kind.value, choice.name
     )
-    return Atlas(who, obs[keep], var[~var.index.duplicated()], counts, stored.obsm)
+    account.note(name, "cells", len(obs), left_out)
+    account.note(
+        name, "genes", len(var), {"added to a gene of the same name": len(var) - counts.shape[1]}
+    )
+    account.note(
+        name,
+        "matrices",
+        len(stored.slots),
+        {f"passed over for {choice.name} ({examples(others, 9)})": len(others)},
+    )
+    return Atlas(who, obs[counts.keep], var[~var.index.duplicated()], counts, stored.obsm)
 
 
 def _named(var: pd.DataFrame) -> pd.DataFrame:
@@ -120,6 +139,8 @@ def _genes_in_rows(
         return said == "rows"
     rows, columns = stored.obs.index, stored.slots["X"].var.index
     in_rows, in_columns = count_genes(rows), count_genes(columns)
+    if not (in_rows or in_columns):  # without homology, barcodes can still tell
+        in_columns, in_rows = (names.str.contains("[ACGT]{8}").sum() for names in (rows, columns))
     if max(in_rows, in_columns) <= 2 * min(in_rows, in_columns):
         raise InputError(
             f"Cannot tell whether the genes of {who} are its rows ({examples(rows)}) or its columns "

@@ -1,5 +1,6 @@
 """Which slot of an atlas holds counts, or logs that can be undone."""
 
+import re
 from dataclasses import dataclass, replace
 from enum import Enum
 
@@ -8,13 +9,15 @@ from scipy.sparse import csr_array
 
 from cellkin.core.compute import matrices
 from cellkin.errors import InputError, unknown
-from cellkin.io.atlas.formats import Slot
+from cellkin.io.atlas.formats import Slot, Stored
 from cellkin.io.atlas.rows import by_rows, peek
 
 VALUE_KINDS = ("counts", "log")
 LOG_BASES = (np.e, 2.0, 10.0)
 MAX_LOG = 30  # log2 of a billion
 PEEKS, ROWS_PER_PEEK = 4, 50
+_COUNTS = re.compile("count|umi|raw", re.I)
+_PART_OF_COUNTS = re.compile("spliced|ambiguous|spanning|nascent|mature|intron|ambient", re.I)
 
 
 class Kind(Enum):
@@ -29,6 +32,9 @@ class Kind(Enum):
     EMPTY = "only zeros"
 
 
+USABLE = Kind.WHOLE, Kind.FRACTIONAL, Kind.LOG  # best first
+
+
 @dataclass(frozen=True)
 class Choice:
     """A slot, and what it holds."""
@@ -41,8 +47,9 @@ class Choice:
     values_per_cell: float = 0
 
 
-def choose_slot(slots: dict[str, Slot], layer: str | None, values: str | None, who: str) -> Choice:
+def choose_slot(stored: Stored, layer: str | None, values: str | None, who: str) -> Choice:
     """Find the counts, or else the logs. `layer` and `values` override what they name."""
+    slots = stored.slots
     if values is not None and values not in VALUE_KINDS:
         raise unknown("kind of --values", values, VALUE_KINDS)
     if layer is not None and layer not in slots:
@@ -51,12 +58,13 @@ def choose_slot(slots: dict[str, Slot], layer: str | None, values: str | None, w
         raise InputError(f"{who} holds no expression matrix.")
     # Said without a layer, --values describes X.
     first = layer or ("X" if "X" in slots else next(iter(slots)))
-    seen = [_inspect(first, slots[first], values)]
-    if layer is None and seen[0].kind != Kind.WHOLE and not (values and _usable(seen[0])):
-        seen += [_inspect(name, slot, values) for name, slot in slots.items() if name != first]
-    for kind in (Kind.WHOLE, Kind.FRACTIONAL, Kind.LOG):
-        if fitting := [choice for choice in seen if choice.kind == kind]:
-            return _prefer(fitting, who)
+    seen = [_inspect(first, stored, values)]
+    if layer is None and seen[0].kind != Kind.WHOLE and not (values and seen[0].kind in USABLE):
+        seen += [_inspect(name, stored, values) for name in slots if name != first]
+    offered = [one for one in seen if layer or not _PART_OF_COUNTS.search(one.name)]
+    for kind in USABLE:
+        if fitting := [choice for choice in offered if choice.kind == kind]:
+            return _unless_unrelated(_prefer(fitting, who), seen[0], who)
     tried = "; ".join(f"{choice.name} has {choice.kind.value}" for choice in seen)
     fix = (
         "Say what they are with --values counts or --values log, or choose a slot with --layer."
@@ -66,8 +74,17 @@ def choose_slot(slots: dict[str, Slot], layer: str | None, values: str | None, w
     raise InputError(f"{who} has no usable expression: {tried}. {fix}")
 
 
-def _usable(choice: Choice) -> bool:
-    return choice.kind in (Kind.WHOLE, Kind.FRACTIONAL, Kind.LOG)
+def _unless_unrelated(choice: Choice, first: Choice, who: str) -> Choice:
+    """A layer of any other name stands in for X only if the same genes are on in the same cells."""
+    named = (
+        choice is first or _COUNTS.search(choice.name) or first.kind not in (*USABLE, Kind.UNCLEAR)
+    )
+    if not named and choice.values_per_cell != first.values_per_cell:
+        raise InputError(
+            f"{who} has {first.kind.value} in {first.name}, and other {choice.kind.value} in the layer "
+            f"{choice.name!r}. Choose with --layer {first.name} or --layer {choice.name}."
+        )
+    return choice
 
 
 def _prefer(fitting: list[Choice], who: str) -> Choice:
@@ -85,12 +102,14 @@ def _prefer(fitting: list[Choice], who: str) -> Choice:
     return widest.popitem()[1]
 
 
-def _inspect(name: str, slot: Slot, declared: str | None) -> Choice:
-    slot = replace(slot, matrix=by_rows(slot.matrix))
+def _inspect(name: str, stored: Stored, declared: str | None) -> Choice:
+    slot = replace(stored.slots[name], matrix=by_rows(stored.slots[name].matrix))
     n_rows = slot.matrix.shape[0]
     spans = _spread_spans(n_rows)
     sample = peek(slot.matrix, spans)
     kind, base = classify(sample, declared)
+    if kind == Kind.UNCLEAR and stored.log1p is not None and name in ("X", "raw") and not declared:
+        kind, base = Kind.LOG, float(stored.log1p.get("base") or np.e)
     scaled = kind in (Kind.FRACTIONAL, Kind.LOG) and _in_whole_steps(
         undo_log(sample, base) if base else sample
     )

@@ -28,11 +28,24 @@ def check_outputs(targets: Iterable[Path], inputs: Iterable[object]) -> None:
         if target.is_dir():
             raise InputError(f"{target} is a folder. Choose another output path.")
         ownership.check_replaceable(target)
+        _check_closed(target)
         try:
             nearest = next(folder for folder in target.absolute().parents if folder.exists())
             tempfile.TemporaryFile(dir=nearest).close()
         except OSError as error:
             raise InputError(f"Cannot write to {target.parent}: {error.strerror}.") from error
+
+
+def _check_closed(target: Path) -> None:
+    """Windows cannot replace an open file, and then refuses to rename it to itself too."""
+    try:
+        if target.exists():
+            target.replace(target)
+    except PermissionError as error:
+        raise InputError(
+            f"{target} is open or protected, so it cannot be replaced. Close it, as with "
+            "joint.file.close() for an earlier result, or choose another output path."
+        ) from error
 
 
 def _paths_in(given: object) -> Iterator[Path]:
@@ -78,6 +91,7 @@ def replacing(folder: Path, *commands: str, inputs: Iterable[object] = ()) -> It
             ownership.check_replaceable(target)
         earlier = {file for command in commands for file in ownership.recorded(folder, command)}
     given = [path.resolve() for path in _paths_in(list(inputs))]
+    given = [path for path in given if folder.resolve() in path.parents]
     for file in earlier.difference(written):
         if not any(file.resolve().is_relative_to(path) for path in given):
             file.unlink(missing_ok=True)

@@ -48,6 +48,12 @@ def recorded(folder: Path, command: str) -> list[Path]:
     return [*unchanged, record] if inside else []
 
 
+def listed_below(folder: Path, *commands: str) -> set[Path]:
+    """The files that these commands ever wrote into a folder, or into any folder inside it."""
+    records = [one for command in commands for one in folder.rglob(RECORD.format(command))]
+    return {record.parent / name for record in records for name in _read(record)}
+
+
 def _read(record: Path) -> dict[str, str]:
     try:
         return dict(json.loads(record.read_bytes()))

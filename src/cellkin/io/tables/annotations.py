@@ -1,12 +1,19 @@
 """Columns of cell annotations: joined from tables, used as filters, and read as labels."""
 
+import re
+from collections.abc import Sequence
+from typing import TypeAlias
+
 import numpy as np
 import pandas as pd
 
+from cellkin import account
 from cellkin.errors import InputError, examples, unknown
 from cellkin.io.tables import text
-from cellkin.progress import log
+from cellkin.options import listed
 
+Tables: TypeAlias = text.PathLike | pd.DataFrame | Sequence[text.PathLike | pd.DataFrame]
+CELL_NAMES = re.compile(r"barcodes?|cell([_. ]?(id|name|barcode))?s?|obs_names|bc_wells", re.I)
 MAX_LABELS = 10_000
 MAX_TYPE_PAIRS = 30_000_000
 
@@ -59,44 +66,62 @@ def group_codes(obs: pd.DataFrame, name: str, where: str) -> np.ndarray:
     return pd.factorize(label_column(obs, name, where).codes)[0]
 
 
-def join_table(obs: pd.DataFrame, source: text.PathLike | pd.DataFrame, who: str) -> pd.DataFrame:
-    """Add a table's columns to `obs`, by whichever of its columns holds the cell names."""
-    given = isinstance(source, pd.DataFrame)
-    table = source.reset_index() if isinstance(source, pd.DataFrame) else _read_annotations(source)
-    name = "The --obs table" if given else str(source)
-    overlap = {key: obs.index.isin(table[key].astype(str)).sum() for key in table}
-    key = max(overlap, key=lambda candidate: overlap[candidate])
-    if not overlap[key]:
-        raise InputError(
-            f"{name} names no cell of {who}. Its first column has {examples(table.iloc[:, 0])}; "
-            f"the atlas has {examples(obs.index)}."
-        )
-    table = table if table[key].is_unique else table.drop_duplicates()
-    table = table.set_index(table.pop(key).astype(str))
-    table = table[table.index.isin(obs.index)]
-    if table.index.has_duplicates:
-        repeated = table.index[table.index.duplicated()]
-        raise InputError(f"{name} has differing rows for the same cell: {examples(repeated)}.")
-    log.info("%s: the table annotates %d of %d cells", who, overlap[key], len(obs))
+def join_tables(obs: pd.DataFrame, sources: Tables | None, who: str) -> pd.DataFrame:
+    """Add the tables' columns to `obs`. A cell that no table lists keeps what it had."""
+    tables = [_rows_by_cell(source, obs.index, who) for source in listed(sources)]
     joined = obs.copy()
-    decimal = "," if not given and text.layout(source).delimiter == ";" else "."
-    for label, values in table.items():
-        joined[label] = (values if given else _typed(values, decimal)).reindex(obs.index).array
+    for label in dict.fromkeys(label for table in tables for label in table):
+        parts = [table[label] for table in tables if label in table]
+        values = pd.concat(parts).sort_values(key=pd.isna, kind="stable")
+        if (clash := values.groupby(level=0).nunique() > 1).any():
+            raise InputError(
+                f"The --obs tables of {who} have differing rows for the same cell, in column "
+                f"{label!r}: {examples(clash.index[clash])}."
+            )
+        new, unlisted = (
+            values[~values.index.duplicated()].reindex(obs.index),
+            ~obs.index.isin(values.index),
+        )
+        if label in obs and unlisted.any():
+            new = new.astype(object).mask(unlisted, obs[label].to_numpy(object)).infer_objects()
+        joined[label] = new.array
     return joined
 
 
-def _read_annotations(path: text.PathLike) -> pd.DataFrame:
-    cells = text.read_cells(path)
-    header, body = cells.iloc[0], cells.iloc[1:]
-    if header.iloc[0] and not header.iloc[-1]:  # R's write.table puts no cell above the row names
-        header = header.shift(1, fill_value="")
-    return body.set_axis(text.column_names(header), axis=1)
+def _rows_by_cell(source: text.PathLike | pd.DataFrame, cells: pd.Index, who: str) -> pd.DataFrame:
+    """A table's rows of these cells, by whichever of its columns holds their names."""
+    given = isinstance(source, pd.DataFrame)
+    table = (
+        source.reset_index()
+        if isinstance(source, pd.DataFrame)
+        else text.with_header(text.read_cells(source))
+    )
+    name = "The --obs table" if given else str(source)
+    overlap = {key: cells.isin(table[key].astype(str)).sum() for key in table}
+    if not (most := max(overlap.values())):
+        raise InputError(
+            f"{name} names no cell of {who}. Its first column has {examples(table.iloc[:, 0])}; "
+            f"the atlas has {examples(cells)}."
+        )
+    fitting = [key for key in table if overlap[key] > 0.9 * most]
+    fitting = [key for key in fitting if CELL_NAMES.fullmatch(str(key))] or fitting
+    names = table[fitting].astype(str)
+    if names.ne(names[fitting[0]], axis=0).any(axis=None):
+        raise InputError(
+            f"In {name}, the columns {examples(fitting)} could each hold the cells' names. Call the "
+            "right one 'barcode'."
+        )
+    table = table.drop(columns=fitting[0]).set_index(names[fitting[0]].to_numpy(object))
+    known = table.index.isin(cells)
+    account.note(name, "rows", len(table), {f"without a cell of {who}": (~known).sum()})
+    decimal = "," if not given and text.layout(source).delimiter == ";" else "."
+    return table[known] if given else table[known].apply(_typed, args=(decimal,))
 
 
 def _typed(column: pd.Series, decimal: str) -> pd.Series:
     """Numbers as numbers, unless that would change a label such as `007` or merge `1.1` and `1.10`."""
     codes, distinct = pd.factorize(column)
-    values = pd.Series(distinct).mask(distinct.isin(["", "NA"]))
+    values = pd.Series(distinct).mask(distinct.isin(set(text.NO_VALUE) - {"-"}))
     numbers = pd.to_numeric(values.str.replace(decimal, "."), errors="coerce")
     lossless = numbers.count() == values.count() and numbers.nunique() == values.nunique()
     typed = numbers if lossless and not values.str.match(r"0\d", na=False).any() else values

@@ -23,11 +23,20 @@ MAX_LINE = 50_000_000  # characters: the header of a table with a million cells 
 LINES_TO_SEE = 60
 WIDE_LINE, WIDE_LINES_TO_SEE = 100_000, 5
 DELIMITERS = "\t;,"
-NO_VALUE = ("", "-", "NA", "NaN", "nan")
+NO_VALUE = ("", "-", "NA", "NaN", "nan", "N/A", "#N/A")
+OTHER_KINDS = {  # by their first bytes
+    b"PK\x03\x04": "is an Excel workbook or a zip archive",
+    b"\xd0\xcf\x11\xe0": "is an Excel workbook",
+    b"\x89HDF": "is an HDF5 file, such as h5ad, and not plain text",
+}
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _MARKED_NUMBER = re.compile(r"[+-]?\d+[.,][\d.,]+([eE][+-]?\d+)?")
 _GROUPED_NUMBER = re.compile(r"[1-9]\d{0,2}([.,]\d{3})+")
 UNREADABLE = (OSError, EOFError, zlib.error, csv.Error, pd.errors.ParserError)
+
+
+class NotATable(InputError):
+    """The file is of another kind, rather than a damaged table."""
 
 
 def existing(path: PathLike) -> Path:
@@ -71,13 +80,24 @@ def open_text(path: PathLike) -> Iterator[Text]:
         with xopen(found, "rt", encoding="utf-8-sig", threads=0) as handle:
             yield Text(handle, found)
     except UnicodeError as error:
-        raise InputError(
-            f"{found} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet: 'CSV UTF-8')."
-        ) from error
+        raise _not_text(found) from error
     except pd.errors.EmptyDataError as error:
-        raise InputError(f"{found} is empty.") from error
+        raise NotATable(f"{found} is empty.") from error
     except UNREADABLE as error:
         raise InputError(f"{found} is truncated, damaged or unreadable: {error}") from error
+
+
+def _not_text(path: Path) -> InputError:
+    with xopen(path, "rb", threads=0) as handle:
+        kind = OTHER_KINDS.get(handle.read(4), "is not UTF-8 text")
+    fix = (
+        "Decompress it first"
+        if "HDF5" in kind
+        else "Save it as UTF-8 (in a spreadsheet: 'CSV UTF-8')"
+    )
+    # What is named as a table is never passed over as something else.
+    error = InputError if {".csv", ".tsv", ".txt"} & set(path.suffixes) else NotATable
+    return error(f"{path} {kind}. {fix}.")
 
 
 def head(path: PathLike) -> list[str]:
@@ -89,9 +109,9 @@ def head(path: PathLike) -> list[str]:
             if len(first) >= WIDE_LINES_TO_SEE and len(line) > WIDE_LINE:
                 break
     if not any(line.strip() for line in first):
-        raise InputError(f"{path} is empty.")
+        raise NotATable(f"{path} is empty.")
     if any("\0" in line for line in first):
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.")
+        raise _not_text(existing(path))
     return first
 
 
@@ -118,9 +138,16 @@ def layout(path: PathLike) -> Layout:
         width, agreeing = widths.most_common(1)[0]
         start = next(n for n in table if len(rows[n]) >= width - 1 and first[n][:2] != "# ")
         start += _groups_columns([rows[n] for n in table if n >= start])
+        # Proteinortho starts its header with the mark of a comment.
+        start -= (
+            start > 0
+            and delimiter == "\t"
+            and first[start - 1].count("\t") == width - 1 > 1
+            and first[start - 1][:2] == "# "
+        )
         options.append((agreeing, Layout(delimiter, start, max(widths))))
     if not options:
-        raise InputError(
+        raise NotATable(
             f"{path} is not a table: no line has two columns. It starts {first[0][:60]!r}."
         )
     return max(options, key=lambda option: option[0])[1]
@@ -183,6 +210,22 @@ def read_cells(path: PathLike) -> pd.DataFrame:
 def _trimmed(column: pd.Series) -> pd.Series:
     codes, distinct = pd.factorize(column)  # most columns repeat a few values
     return pd.Series(distinct.str.strip()[codes], column.index)
+
+
+def with_header(cells: pd.DataFrame) -> pd.DataFrame:
+    """The rows below the first, under its titles."""
+    header, body = cells.iloc[0], cells.iloc[1:]
+    # R's write.table puts no cell above the row names.
+    if header.iloc[0] and not header.iloc[-1] and (body.iloc[:, -1] != "").all():
+        header = header.shift(1, fill_value="")
+    return body.set_axis(column_names(header), axis=1)
+
+
+def counts_up(column: pd.Series) -> bool:
+    """Whether a column only numbers the rows."""
+    if len(column) < 3 or str(column.iloc[0]) not in ("0", "1", "2"):
+        return False
+    return bool((pd.to_numeric(column, errors="coerce").diff().iloc[1:] == 1).all())
 
 
 def column_names(header: pd.Series) -> list[str]:

@@ -1,17 +1,20 @@
 """Enrichment of each match's genes in the user's gene sets."""
 
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from cellkin import keys
+from cellkin import account, keys
 from cellkin.core.stats.p_values import false_discovery_rates
-from cellkin.homology.formats.files import ReadOptions
+from cellkin.errors import InputError, examples
 from cellkin.homology.formats.gene_sets import GeneSets, read_gene_sets
-from cellkin.homology.ids.catalog import check_side
+from cellkin.homology.formats.hits import ReadOptions
+from cellkin.homology.ids.catalog import Catalog, place_checked
 from cellkin.homology.sources import Fastas, GeneMaps, HomologyInputs
+from cellkin.options import listed
 from cellkin.tl.comparison import Comparison, Joint, Labels, as_comparison, remembered
 from cellkin.tl.genes.markers import type_sums
 from cellkin.tl.genes.pairs import all_gene_pairs
@@ -29,7 +32,7 @@ _COLUMNS = (
 
 def enrichment(
     joint: Joint,
-    gene_sets: GeneSets,
+    gene_sets: GeneSets | Sequence[GeneSets],
     labels: Labels = None,
     *,
     species: str | None = None,
@@ -46,9 +49,10 @@ def enrichment(
     joint, labels
         As for `type_scores`.
     gene_sets
-        A GMT file, an eggNOG-mapper file (for its GO terms and COG categories), or a dict of lists.
+        A GMT, GMX or GAF file, a table of sets and genes such as msigdbr's, an eggNOG-mapper file
+        (for its GO terms and COG categories), or a dict of lists. Several may be given as a list.
     species
-        Whose genes the sets name. By default, the species that they match best.
+        Whose genes the sets name. By default, each set is tested in the species that it matches.
     sequences, gene_map
         As for `ck.homology.read`, to translate the sets' ids.
 
@@ -59,35 +63,61 @@ def enrichment(
     `fold`; `p_value`; `q_value` within the match; and the first of the shared `genes`.
     """
     comparison = as_comparison(joint, labels)
-    side, members = read_gene_sets(gene_sets)
-    catalogs = comparison.catalogs(
-        HomologyInputs.read(comparison.species, ReadOptions(), None, sequences, gene_map)
-    )
-    species = species or max(
-        catalogs, key=lambda name: catalogs[name].matches(side)[0].overlap.count
-    )
-    catalog = catalogs[comparison.check_species(species)]
-    check_side(side, catalog, [])
-    members = members.assign(row=catalog.place(catalog.matches(side))[members["row"]])
-    members = members[members["row"] >= 0].drop_duplicates()
-    codes, names = pd.factorize(members["set"])
-    sets = csr_array(
-        (np.ones(len(codes), int), (codes, members["row"])), (len(names), len(catalog.genes))
-    )
-
-    pairs, tables = both_ways(all_gene_pairs(comparison)), []
-    ids = pd.Index(comparison.gene_names[keys.GENE][comparison.genes(species)])
-    symbols = comparison.gene_names[keys.SYMBOL][comparison.genes(species)]
-    for (_, own_type, other, other_type), rows in pairs[pairs["species_a"] == species].groupby(
-        MATCH, sort=False
-    ):
-        background = _background(comparison, species, other)
-        chosen = ids.get_indexer(rows["gene_a"].unique())
-        table = _test(sets, names.to_numpy(), chosen[background[chosen]], background, symbols)
-        tables.append(
-            table.assign(species=species, type=own_type, other_species=other, other_type=other_type)
-        )
+    homologs = HomologyInputs.read(comparison.species, ReadOptions(), None, sequences, gene_map)
+    catalogs = comparison.catalogs(homologs)
+    among = [catalogs[comparison.check_species(species)]] if species else list(catalogs.values())
+    members = pd.concat([_members(source, among) for source in listed(gene_sets)]).drop_duplicates()
+    tables = [
+        table for name, own in members.groupby("species") for table in _tests(comparison, name, own)
+    ]
     return stack(tables, _COLUMNS).sort_values("p_value", kind="stable", ignore_index=True)
+
+
+def _members(source: GeneSets, catalogs: list[Catalog]) -> pd.DataFrame:
+    """Each `set` and `gene`, in the `species` that the set's names match best."""
+    names, members = read_gene_sets(source)
+    catalogs = sorted(catalogs, key=lambda catalog: -catalog.best(names).count)
+    place_checked(names, catalogs[0], [])
+    all_sets = members["set"].unique()
+    if 2 * catalogs[0].count_known(all_sets) > len(all_sets) > MIN_SET:
+        raise InputError(
+            f"The sets of {names.source} are named like genes. If each column is "
+            "a set, end the file's name in .gmx. If each row is a gene, title the columns 'gene' and 'set'."
+        )
+    catalogs = catalogs[:1] + [one for one in catalogs[1:] if one.best(names).exact]
+    parts, taken = [], np.zeros(len(names.names), bool)
+    for catalog in catalogs:
+        places = catalog.place(names, any_case=len(catalogs) == 1)
+        own = members.assign(species=catalog.species, gene=places[members["entry"]])
+        own = own.assign(new=(own["gene"] >= 0) & ~taken[own["entry"]])
+        # A GMT file may lack its column of descriptions.
+        described = own["entry"][own["unsure"] & (own["gene"] >= 0)].nunique() <= own[
+            "unsure"
+        ].sum() / (2 * len(catalogs))
+        own = own[(own["gene"] >= 0) & ~(own["unsure"] & described)]
+        parts.append(own[own.groupby("set")["new"].transform("sum") >= MIN_SET])
+        taken[parts[-1]["entry"]] = True
+    found = pd.concat(parts)[["species", "set", "gene"]]
+    unused = all_sets[~pd.Index(all_sets).isin(found["set"])]
+    why = f"with under {MIN_SET} genes of an atlas ({examples(unused, 10)})"
+    account.note(names.source, "gene sets", len(all_sets), {why: len(unused)})
+    return found
+
+
+def _tests(comparison: Comparison, species: str, members: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    genes = comparison.genes(species)
+    codes, names = pd.factorize(members["set"])
+    sets = csr_array((np.ones(len(codes), int), (codes, members["gene"])), (len(names), len(genes)))
+    ids, symbols = (comparison.gene_names[key][genes] for key in (keys.GENE, keys.SYMBOL))
+    pairs = both_ways(all_gene_pairs(comparison))
+    matches = pairs[pairs["species_a"] == species].groupby(MATCH, sort=False)
+    for (_, own_type, other, other_type), rows in matches:
+        background = _background(comparison, species, other)
+        chosen = pd.Index(ids).get_indexer(rows["gene_a"].unique())
+        table = _test(sets, names.to_numpy(), chosen[background[chosen]], background, symbols)
+        yield table.assign(
+            species=species, type=own_type, other_species=other, other_type=other_type
+        )
 
 
 @remembered

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from cellkin import keys
-from cellkin.homology.formats.files import ReadOptions
+from cellkin.homology.formats.hits import ReadOptions
 from cellkin.homology.formats.links import TYPE
 from cellkin.homology.sources import Fastas, GeneMaps, Homology, HomologyInputs
 from cellkin.tl.comparison import Comparison, remembered

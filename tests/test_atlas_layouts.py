@@ -166,6 +166,8 @@ def test_random_layouts_read_back_the_same(tmp_path_factory, rng):
 def test_count_table_with_a_second_column_of_names(tmp_path):
     table = ATLAS.to_df().T.rename_axis("gene").reset_index()
     table.insert(1, "ensembl", IDS)
+    table[[CELLS[0], "gene", "ensembl", *CELLS[1:]]].to_csv(tmp_path / "moved.csv", index=False)
+    assert_whole(read(tmp_path / "moved.csv"))
     table.to_csv(tmp_path / "t.csv")
     assert_whole(atlas := read(tmp_path / "t.csv"))
     assert list(atlas.var["ensembl"]) == IDS
@@ -261,6 +263,12 @@ def test_annotation_tables_add_up_and_other_cells_keep_their_labels(tmp_path):
     assert list(found.fillna("?")) == ["a", "?", "?", "b", "b", *["old"] * 7]
     with pytest.raises(ck.InputError, match="differing rows for the same cell"):
         read(atlas, obs=[tmp_path / "1.csv", tmp_path / "3.csv"])
+
+
+def test_thousands_in_an_annotation_table_are_refused(tmp_path):
+    write(tmp_path, {"t.csv": [("cell", "time"), (CELLS[0], "1,5"), (CELLS[1], "1.200")]}, ";")
+    with pytest.raises(ck.InputError, match="thousands"):
+        read(ATLAS, obs=tmp_path / "t.csv")
 
 
 def test_row_numbers_are_not_taken_for_the_cells_names(tmp_path):

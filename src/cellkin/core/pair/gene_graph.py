@@ -13,8 +13,15 @@ Ends = tuple[Array, Array]  # each hit's gene of the first species, and of the s
 
 def best_hits(ends: Ends, scores: Array) -> Array:
     """The place of each pair of genes' best hit, in the order of the pairs."""
-    by_score = np.argsort(-scores, kind="stable")
-    return by_score[np.unique(_pair_numbers(ends)[by_score], return_index=True)[1]]
+    pairs = _pair_numbers(ends)
+    order = np.argsort(pairs, kind="stable")  # quick, as hits come grouped by their query
+    starts = np.flatnonzero(np.diff(pairs[order], prepend=-1))
+    if len(starts) == len(order):
+        return order
+    ordered = np.nan_to_num(scores[order], nan=-1)
+    best = np.repeat(np.maximum.reduceat(ordered, starts), np.diff(starts, append=len(order)))
+    winners = np.flatnonzero(ordered == best)
+    return order[winners[np.searchsorted(winners, starts)]]
 
 
 def reciprocal_hits(forward: Ends, back: Ends) -> tuple[Array, Array]:

@@ -22,7 +22,8 @@ MAX_RECORD = 500_000  # titin's transcript, the longest known, has 110,000 bases
 MAX_LETTERS = 3_000_000_000
 SCAFFOLD = 50_000
 
-_IGNORED = str.maketrans("", "", "-.0123456789\t")  # gaps, and GenBank's numbering
+_IGNORED = str.maketrans("", "", "-.0123456789\t\n ")  # gaps, and GenBank's numbering
+_COMMENT, _NEXT_RECORD = re.compile(r"^[ \t]*[;#].*", re.MULTILINE), re.compile(r"\n[ \t]*>")
 _NOT_A_LETTER = re.compile(r"[^A-Z*]")
 
 
@@ -72,23 +73,22 @@ def read_fasta(paths: text.PathLike | Sequence[text.PathLike], species: str = ""
 
 
 def _read_file(path: text.PathLike) -> tuple[list[str], list[str], bool]:
-    from Bio.SeqIO.FastaIO import SimpleFastaParser  # slow to import
-
     headers: list[str] = []
     sequences, n_records = [], 0
-    with text.open_text(path) as handle:
-        for header, raw in SimpleFastaParser(_checked_lines(handle, path)):
-            n_records += 1
-            sequence = raw.upper().translate(_IGNORED).rstrip("*")
-            if odd := _NOT_A_LETTER.search(sequence):
-                raise InputError(f"{path} has {odd[0]!r} in the sequence of {header[:60]!r}.")
-            if sequence and not header.strip():
-                raise InputError(
-                    f"{path} has a sequence without a name, after {len(headers)} others."
-                )
-            if sequence:
-                headers.append(header)
-                sequences.append(sequence)
+    for record in _records(path):
+        header, _, lines = record.partition("\n")
+        if ";" in lines or "#" in lines:
+            lines = _COMMENT.sub("", lines)
+        sequence, n_records = lines.upper().translate(_IGNORED).rstrip("*"), n_records + 1
+        if odd := _NOT_A_LETTER.search(sequence):
+            raise InputError(f"{path} has {odd[0]!r} in the sequence of {header[:60]!r}.")
+        if len(sequence) > MAX_RECORD:
+            raise _genome(path, f"a record has over {MAX_RECORD:,} letters")
+        if sequence and not header.strip():
+            raise InputError(f"{path} has a sequence without a name, after {len(headers)} others.")
+        if sequence:
+            headers.append(header.strip())
+            sequences.append(sequence)
     if not sequences:
         raise InputError(f"{path} is empty: it holds no sequences.")
     spread = "".join(sequence[:1000] for sequence in sequences[:: 1 + len(sequences) // 1000])
@@ -100,23 +100,22 @@ def _read_file(path: text.PathLike) -> tuple[list[str], list[str], bool]:
     return headers, sequences, nucleotide
 
 
-def _checked_lines(handle: text.Text, path: text.PathLike) -> Iterator[str]:
-    """The lines from the first header on. A genome is refused within its first record."""
-    lines = (line.lstrip() for line in iter(lambda: handle.readline(MAX_RECORD + 2), ""))
-    lines = (line for line in lines if line and line[0] not in ";#")
-    if (first := next(lines, None)) is None:
-        return
-    if not first.startswith(">"):
-        raise InputError(f"{path} is not FASTA: it starts with {first[:40]!r}, not with '>'.")
-    record = total = 0
-    for line in chain([first], lines):
-        record = len(line) if line[0] == ">" else record + len(line)
-        total += len(line)
-        if record > MAX_RECORD:
-            raise _genome(path, f"a record has over {MAX_RECORD:,} letters")
-        if total > MAX_LETTERS:
-            raise _genome(path, f"it has over {MAX_LETTERS:,} letters")
-        yield line
+def _records(path: text.PathLike) -> Iterator[str]:
+    """Each record after its `>`, read in large pieces. A genome is refused within the first."""
+    with text.open_text(path) as handle:
+        pieces = iter(lambda: handle.read(2 * MAX_RECORD), "")
+        rest = _COMMENT.sub("", next(pieces, "")).lstrip()
+        if rest and not rest.startswith(">"):
+            raise InputError(f"{path} is not FASTA: it starts with {rest[:40]!r}, not with '>'.")
+        rest, total = rest[1:], len(rest)
+        for piece in chain([""], pieces):
+            *whole, rest = _NEXT_RECORD.split(rest + piece)
+            if len(rest) > 2 * MAX_RECORD:
+                raise _genome(path, f"a record has over {MAX_RECORD:,} letters")
+            if (total := total + len(piece)) > MAX_LETTERS:
+                raise _genome(path, f"it has over {MAX_LETTERS:,} letters")
+            yield from whole
+        yield rest
 
 
 def _genome(path: text.PathLike, sign: str) -> InputError:

@@ -164,11 +164,17 @@ def _species_of(genes: list[str], species: list[str], titles: list[str]) -> dict
 
 
 def _together(cells: pd.DataFrame, one_species: bool, split: bool) -> list[pd.DataFrame]:
-    """Columns of one species that name one gene a row are several names of that gene."""
-    single = [t for t in cells if one_species and not (split and _separators(cells[t]))]
-    return [cells[single]] * bool(single) + [
-        cells[[title]] for title in cells if title not in single
-    ]
+    """Columns of one species that name one gene a row are several names of that gene.
+
+    Lists and prose beside those only describe it, as MGI's transcripts and map positions do.
+    """
+    single = [t for t in cells if one_species and not (split and _has_several_words(cells[t]))]
+    return [cells[single]] if single else [cells[[title]] for title in cells]
+
+
+def _has_several_words(column: pd.Series) -> bool:
+    cells = _spread(column)
+    return sum(bool(re.search(r"[\s,;]", cell)) for cell in cells) > len(cells) / 50
 
 
 def _separators(column: pd.Series) -> str:
@@ -179,17 +185,17 @@ def _separators(column: pd.Series) -> str:
     lists = [parts for cell in cells if len(parts := re.split(pattern, cell)) > 1]
     later = Counter(word for parts in lists for word in set(parts[1:]) if word not in MISSING)
     is_prose = max(later.values(), default=0) > max(2, len(lists) / 20)  # genes seldom recur
-    return "" if is_prose or not column.drop_duplicates().str.contains(pattern).any() else pattern
+    return "" if is_prose or not re.search(pattern, "".join(column)) else pattern
 
 
 def _column(cells: pd.DataFrame, about: NameTable, groups: np.ndarray, split: bool) -> Column:
     title = cells.columns[0]
     if split and cells.shape[1] == 1 and (pattern := _separators(cells[title])):
-        lists = cells[title].astype(object).str.replace(_CONFIDENCE, "", regex=True)
-        cells = lists.str.split(pattern, regex=True).explode().to_frame()
+        apart = re.compile(f"{_CONFIDENCE.pattern}|{pattern}")
+        cells = cells[title].astype(object).map(apart.split).explode().to_frame()
     missing = (*MISSING, "NA") if (cells == "NA").sum().max() > MAX_NA else MISSING
-    cells = cells.mask(cells.isin(missing), "")
-    cells = cells[(cells != "").any(axis=1)]
+    absent = cells.isin(missing)
+    cells = cells.mask(absent, "")[~absent.all(axis=1).to_numpy()]
     entries = cells.groupby(list(cells), sort=False).ngroup().to_numpy()
     names = (
         cells.iloc[np.unique(entries, return_index=True)[1]].reset_index(drop=True).astype(object)

@@ -197,6 +197,8 @@ def _placed(catalog: Catalog, column: Column, strict: bool) -> np.ndarray:
 def _is_mixed(chosen: Assignment) -> bool:
     """Whether both columns hold both species, and the names tell which is which."""
     (first, a), (second, b) = chosen.sides
+    if a is not b and a.table.label and b.table.label:  # the file says which is which
+        return False
     strict = [catalog.best(column.table).exact for catalog, column in chosen.sides]
     if a is b:
         ours, theirs = _placed(first, a, strict[0]) >= 0, _placed(second, a, strict[1]) >= 0

@@ -36,18 +36,19 @@ _ATTRIBUTE = re.compile(r"[\s\[;|](\w+)(?:=|: ?)([^\s;,|\]]+)")
 _RECORD_ATTRIBUTE = re.compile(r'([^\s=;]+)[= ]\s*(?:"([^"]*)"\s*(?=;|$)|([^;]*))')
 _NUMBER = re.compile(r"[\d.-]*")
 MAX_HEADER, MAX_PARTS = 2000, 8  # characters, and parts between bars, that are looked at
-SPREAD = 2000  # headers; trying a pattern on these first spares most of the work on large files
+SPREAD = 1000  # headers; trying a pattern on these first spares most of the work on large files
 
 
 def header_fields(headers: list[str]) -> pd.DataFrame:
     """Each header's id, which is its first word, and a column for every other name that any has."""
     fields = {"id": [header.split(maxsplit=1)[0] if header.strip() else "" for header in headers]}
-    starts = [header[:MAX_HEADER] for header in headers]
-    spread = Random(0).sample(starts, min(len(starts), SPREAD))
-    for field, patterns in (_COMPILED | _other_patterns(spread[: SPREAD // 4])).items():
+    # A bare symbol holds no other name, and most tables have little else.
+    starts = {n: header[:MAX_HEADER] for n, header in enumerate(headers) if not header.isalnum()}
+    spread = Random(0).sample(list(starts.values()), min(len(starts), SPREAD))
+    for field, patterns in (_COMPILED | _other_patterns(spread[: SPREAD // 2])).items():
         values = [""] * len(headers)
         for pattern in (pattern for pattern in patterns if any(map(pattern.search, spread))):
-            for number, header in enumerate(starts):
+            for number, header in starts.items():
                 if not values[number] and (found := pattern.search(header)):
                     values[number] = found[1]
         if any(values) and values not in fields.values():

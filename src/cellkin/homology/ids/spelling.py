@@ -6,11 +6,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
+from random import Random
 
 import numpy as np
 
 MIN_SHARE = 0.05  # of the shorter list; fewer matches than this are accidents
 
+TRIAL = 400  # names; at that share, 20 of them would match
 NOT_NAMES = ("NA", "NaN")  # unless a gene is called just that
 _NUMBERED = re.compile(r"(?:\.\d+)+$", re.MULTILINE)
 _VERSION = re.compile(r"\.\d+$", re.MULTILINE)
@@ -67,6 +69,12 @@ class Names:
         return 2 * len(_VERSION.findall("\n".join(self.distinct))) > len(self.distinct)
 
     @cached_property
+    def loosest(self) -> list[list[str]]:
+        """Each name as no rule can tell it from its like: whole, and without the prefix."""
+        spelt = (Spelling(one, None, True, True).apply(self.distinct) for one in {"", self.prefix})
+        return [Spelling(version=_NUMBERED).apply(keys) for keys in spelt]
+
+    @cached_property
     def loose_keys(self) -> list[tuple[set[str], set[str]]]:
         """Loose forms with and without case: of the whole names, then without their prefix."""
         forms = []
@@ -99,6 +107,11 @@ class Overlap:
 def overlap(names: Names, genes: Names) -> Overlap:
     """Estimate quickly how well two lists match."""
     shorter = max(1, min(len(names.distinct), len(genes.distinct)))
+    # Most columns of a table match nothing, which a few of their names are enough to show.
+    if shorter > 4 * TRIAL:
+        trial = Random(0).sample(names.distinct, TRIAL * len(names.distinct) // shorter)
+        if not overlap(Names(trial), genes).count:
+            return Overlap()
     # A prefix is dropped from one side only: PBANKA_0100 is not PF3D7_0100.
     forms = [(names.loose_keys[0], theirs) for theirs in genes.loose_keys]
     forms += [(ours, genes.loose_keys[0]) for ours in names.loose_keys[1:]]
@@ -130,20 +143,20 @@ def _rules(names: Names, genes: Names, any_case: bool) -> Iterable[tuple[str, Sp
             yield name, ours, theirs
 
 
-def _worth_trying(
-    left: list[str], free: list[str], prefixes: tuple[str, str], any_case: bool
-) -> tuple[list[str], list[str]]:
+def _worth_trying(names: Names, genes: Names, taken: set[str]) -> tuple[list[str], list[str]]:
     """Only the names that the loosest of all rules would match, which spares most of the work."""
-
-    def keys(names: list[str], prefix: str) -> list[list[str]]:
-        spelt = (Spelling(one, None, True, any_case).apply(names) for one in {"", prefix})
-        return [Spelling(version=_NUMBERED).apply(own) for own in spelt]
-
-    ours, theirs = keys(left, prefixes[0]), keys(free, prefixes[1])
-    common = set().union(*ours) & set().union(*theirs)
+    ours, theirs = (
+        [
+            (name, key)
+            for keys in own.loosest
+            for name, key in zip(own.distinct, keys, strict=True)
+            if name not in taken
+        ]
+        for own in (names, genes)
+    )
+    common = {key for _, key in ours}.intersection(key for _, key in theirs)
     first, second = (
-        [name for name, *own in zip(names, *forms, strict=True) if not common.isdisjoint(own)]
-        for names, forms in ((left, ours), (free, theirs))
+        list(dict.fromkeys(n for n, key in own if key in common)) for own in (ours, theirs)
     )
     return first, second
 
@@ -156,12 +169,10 @@ def match(names: Names, genes: Names, any_case: bool = True) -> tuple[np.ndarray
     place_of = {gene: place for place, gene in reversed(list(enumerate(genes.all)))}
     found = {name: place_of[name] for name in names.distinct if name in place_of}
     tally = Counter({"exact": len(found)})
-    left = [name for name in names.distinct if name not in found and name not in NOT_NAMES]
-    free = [gene for gene in genes.distinct if gene not in found]
+    left, free = _worth_trying(names, genes, {*found, *NOT_NAMES})
     # Where `gcg` stands beside a matched `Gcg` time and again, letter case tells species apart.
-    twins = {name.lower() for name in found}.intersection(map(str.lower, left))
-    any_case = any_case and len(twins) <= max(2, MIN_SHARE * len(found))
-    left, free = _worth_trying(left, free, (names.prefix, genes.prefix), any_case)
+    twins = len(names.distinct) - len(set(map(str.lower, names.distinct)))
+    any_case = any_case and (not found or twins <= max(2, MIN_SHARE * len(found)))
     for rule, ours, theirs in _rules(names, genes, any_case):
         if not (left and free):
             break

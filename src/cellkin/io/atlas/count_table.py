@@ -20,6 +20,7 @@ from cellkin.io.tables import text
 TOTALS = ("total", "totals", "sum", "grand total")
 # Columns of numbers that describe a gene, as featureCounts and RSEM write them.
 _ABOUT = re.compile(r"(\w+[_. ])?length|chr(om\w*)?|start|end|strand|entrez\w*|gene_?id", re.I)
+_NAMES = re.compile(r"^$|^X$|id|gene|cell$|name|index|row", re.I)
 _DATE = re.compile(
     r"\d\d?[-./ ](Mar|Mrz|Sep|Dec|Oct)\w*|(Mar|Sep|Dec)-\d\d|\d{4}-(03|09|12)-\d\d.*"
 )
@@ -42,7 +43,8 @@ def read_count_table(path: Path) -> ad.AnnData:
         header = [name.strip() for name in next(rows)]
         # R's write.table puts no cell above the row names.
         header = [""] * (len(header) < found.width) + header
-        is_about = [not n or _describes(name, n, body) for n, name in enumerate(header)]
+        is_about = [_describes(name, n, body) for n, name in enumerate(header)]
+        is_about[0] |= not any(is_about) or bool(_NAMES.search(header[0]))
         is_count = [bool(name) and not other for name, other in zip(header, is_about, strict=True)]
         columns = list(compress(header, is_count))
         for row in filter(any, rows):

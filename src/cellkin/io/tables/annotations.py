@@ -115,15 +115,17 @@ def _rows_by_cell(source: text.PathLike | pd.DataFrame, cells: pd.Index, who: st
     known = table.index.isin(cells)
     account.note(name, "rows", len(table), {f"without a cell of {who}": (~known).sum()})
     decimal = "," if not given and text.layout(source).delimiter == ";" else "."
-    return table[known] if given else table[known].apply(_typed, args=(decimal,))
+    return table[known] if given else table[known].apply(_typed, args=(decimal, name))
 
 
-def _typed(column: pd.Series, decimal: str) -> pd.Series:
+def _typed(column: pd.Series, decimal: str, source: str) -> pd.Series:
     """Numbers as numbers, unless that would change a label such as `007` or merge `1.1` and `1.10`."""
     codes, distinct = pd.factorize(column)
     values = pd.Series(distinct).mask(distinct.isin(set(text.NO_VALUE) - {"-"}))
     numbers = pd.to_numeric(values.str.replace(decimal, "."), errors="coerce")
     lossless = numbers.count() == values.count() and numbers.nunique() == values.nunique()
+    if lossless and decimal == ",":
+        text.decimal_mark(values.dropna(), source, points_may_group=True)
     typed = numbers if lossless and not values.str.match(r"0\d", na=False).any() else values
     return typed.iloc[codes].set_axis(column.index)
 

@@ -12,6 +12,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
 
+import numpy as np
 import pandas as pd
 from xopen import xopen
 
@@ -200,8 +201,8 @@ def read_cells(path: PathLike) -> pd.DataFrame:
     found = layout(path)
     with open_text(path) as handle:
         table = pd.read_csv(handle, names=range(found.width), dtype=str, **csv_options(found))
-    table = table.fillna("").apply(_trimmed)
-    filled = table != ""
+    table = table.apply(_trimmed)
+    filled = table.astype(bool)
     if not filled.any(axis=None):
         raise InputError(f"{path} holds no table. Check that its quotes are closed.")
     return table.loc[filled.any(axis=1), filled.any(axis=0)].reset_index(drop=True)
@@ -209,7 +210,7 @@ def read_cells(path: PathLike) -> pd.DataFrame:
 
 def _trimmed(column: pd.Series) -> pd.Series:
     codes, distinct = pd.factorize(column)  # most columns repeat a few values
-    return pd.Series(distinct.str.strip()[codes], column.index)
+    return pd.Series(np.array([*map(str.strip, distinct), ""], object)[codes], column.index, object)
 
 
 def with_header(cells: pd.DataFrame) -> pd.DataFrame:

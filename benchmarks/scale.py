@@ -17,7 +17,7 @@ from compare import map_command
 from peers import measure
 
 import cellkin as ck
-from cellkin.core.compute.blocks import project, take
+from cellkin.core.compute.blocks import multiply_blocks, take
 from cellkin.core.compute.matrices import graph_of, unit_rows
 from cellkin.core.compute.neighbors import approximate, nearest
 from cellkin.core.compute.pca import principal_components
@@ -52,7 +52,7 @@ def kernels(path: str) -> None:
         loadings = principal_components(
             take(expression, np.arange(10_000)).tocsc(), 50, rng, steps=3
         ).loadings
-        coordinates = project(expression, loadings)
+        coordinates = multiply_blocks(expression, loadings)
         vectors = unit_rows(coordinates - coordinates.mean(axis=0))
         start = time.perf_counter()
         found = approximate(vectors, 20, np.random.default_rng(0))

@@ -15,6 +15,15 @@ DATA = Path(__file__).parent / "data"
 MAPS = DATA / "maps"
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 SPECIES = ("human", "mouse")
+AWKWARD = {
+    "beta": "<script>alert(1)</script>",
+    "alpha": "T/NK; 2",
+    "delta": "=1+1",
+    "ductal": "é $x^$ _",
+    "gamma": "-1",
+    "macrophage": 'a "quoted", & #name',
+    "Ins2": "</script><img src=x>",
+}
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -48,6 +57,18 @@ def homology(demo):
 @pytest.fixture(scope="session")
 def joint(demo, homology):
     return ck.tl.align(demo, homology, labels="cell_type")
+
+
+@pytest.fixture(scope="session")
+def report_folder(joint, tmp_path_factory):
+    """The report of a result whose labels and one gene's symbol look like code."""
+    awkward, out = joint.copy(), tmp_path_factory.mktemp("report")
+    awkward.obs["odd"] = awkward.obs["cell_type"].cat.rename_categories(AWKWARD)
+    awkward.var["symbol"] = awkward.var["symbol"].replace("Ins2", AWKWARD["Ins2"])
+    ck.report.write(
+        awkward, out, "odd", sample="batch", gene_sets={"hormones": ["INS", "GCG", "SST"]}
+    )
+    return out
 
 
 @pytest.fixture(scope="session")

@@ -194,7 +194,7 @@ def test_sam_goes_on_until_its_weights_settle(demo):
         genes.standardized(genes.best(weights, 3000), weights), 50, rng, steps=5
     ).scores
     again = sam.dispersion_weights(genes.values, averaging_graph(own_neighbors(scores, 20)))
-    assert np.sqrt(np.mean((again - weights) ** 2)) < 0.015
+    assert np.sqrt(np.mean((again - weights) ** 2)) < 0.01
 
 
 def test_anchors_weigh_by_rank_and_a_sampled_cell_stands_for_itself():

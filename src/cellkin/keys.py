@@ -27,6 +27,7 @@ JOINT = "X_joint"
 PROFILE = "null_profile"
 NULL, INPUTS = "null", "inputs"  # in uns[RUN]
 UMAP = "X_umap"
+PROGRAMS = "X_programs"
 
 IN_SAMPLE = "in_sample"  # obsm
 PROJECTION = "projection"  # varm

@@ -41,7 +41,13 @@ def per_species(value: Any, species: Sequence[str], option: str) -> dict[str, An
 
 def listed(value: Any) -> list[Any]:
     """An option that takes one value or several."""
-    return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
+    return (
+        []
+        if value is None
+        else list(value)
+        if isinstance(value, list | tuple | np.ndarray)
+        else [value]
+    )
 
 
 def optional_path(path: str | PathLike[str] | None) -> Path | None:

@@ -13,9 +13,11 @@ from cellkin.errors import InputError
 from cellkin.homology.search import export
 from cellkin.io.atlas.reading import AtlasOptions
 from cellkin.io.store import output, ownership
+from cellkin.io.store.result import add_to_obsm
 from cellkin.options import check_count
 from cellkin.pp.selection import rank_genes
 from cellkin.tl.comparison import Joint, as_comparison
+from cellkin.tl.genes.programs import learn_programs
 from cellkin.tl.types.verdicts import verdicts
 
 RESULT, PAGE, HITS = "result.h5ad", "report.html", Path("homology")
@@ -24,9 +26,17 @@ MAX_LINES = 400
 
 
 def map_atlases(
-    atlases: Mapping[str, str], out: Path, graph_only: bool = False, **options: Any
+    atlases: Mapping[str, str],
+    out: Path,
+    graph_only: bool = False,
+    sample: Mapping[str, str] | None = None,
+    **options: Any,
 ) -> None:
     """Align, write the result and its report, and print each type's best match."""
+    if graph_only and sample:
+        raise InputError(
+            "--sample is for a table that --graph-only leaves out. Give it to `cellkin report`."
+        )
     names = [RESULT]
     if not graph_only:
         from cellkin import report  # imports matplotlib
@@ -42,11 +52,12 @@ def map_atlases(
         files: dict[str, Any] = {"out": scratch / RESULT, "hits_out": scratch / HITS, "cache": out}
         joint = tl.align(atlases, graph_only=graph_only, **files, **options)
         joint.file.close()
-        matches = (
-            verdicts(as_comparison(joint))
-            if graph_only
-            else report.write(joint, scratch)["matches"]
-        )
+        comparison = as_comparison(joint)
+        if graph_only:
+            matches = verdicts(comparison)
+        else:
+            matches = report.write(comparison, scratch, sample=sample)["matches"]
+            add_to_obsm(scratch / RESULT, keys.PROGRAMS, learn_programs(comparison, 0).activities)
     _print_matches(matches)
     if not graph_only:
         print(f"\nOpen {out / PAGE}")

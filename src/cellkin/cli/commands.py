@@ -54,6 +54,7 @@ Evalue = Annotated[float, _option("X", "Keep hits under this E-value. Default: 1
 GeneMap = Annotated[Many, _option("SPECIES=FILE", "Table, GTF or GFF3 from ids to genes.")]
 Scheduler = Annotated[str | None, _option("ADDRESS", "A Dask scheduler to run on.")]
 Labels = Annotated[Many, _option("COLUMN", "Cell types. Default: Leiden clusters.")]
+Sample = Annotated[Many, _option("COLUMN", "Donors, to test differences between species.")]
 
 
 def _print_version(wanted: bool) -> None:
@@ -90,6 +91,7 @@ def map_command(
         Many, _option("SPECIES=NAME", "What the tables call a species, if unclear.")
     ] = None,
     labels: Labels = None,
+    sample: Sample = None,
     batch: Annotated[Many, _option("COLUMN", "Batches to correct for.")] = None,
     embedding: Annotated[Many, _option("KEY", "Your own corrected embedding, in obsm.")] = None,
     layer: Annotated[Many, LAYER] = None,
@@ -136,6 +138,7 @@ def map_command(
         "sequences": sequences,
         "gene_map": gene_map,
         "labels": labels,
+        "sample": sample,
         "batch": batch,
         "embedding": embedding,
         "layer": layer,
@@ -176,6 +179,7 @@ def report(
     result: Annotated[Path, typer.Argument(metavar="RESULT.h5ad", show_default=False)],
     out: Folder,
     labels: Annotated[Many, _option("COLUMN", "Cell types. Default: as for map.")] = None,
+    sample: Sample = None,
     orthologs: Annotated[Many, _option("[A:B=]PATH", "Orthologs. Default: best hits.")] = None,
     gene_sets: Annotated[
         Many, _option("PATH", "Gene sets to test, such as a GMT or GAF file.")
@@ -190,7 +194,7 @@ def report(
 
     joint = open_result(result)
     species = list(joint.uns[keys.RUN]["species"])
-    per_atlas = {"labels": labels, "sequences": sequences, "gene_map": gene_map}
+    per_atlas = {"labels": labels, "sample": sample, "sequences": sequences, "gene_map": gene_map}
     write_report(
         joint,
         out,

@@ -70,7 +70,8 @@ class Assembly:
         set_graphs(joint, self._spread_graph(stitching.stitch(neighbors, edges, k)), k)
         joint.obsp[keys.WITHIN] = self._spread_graph(stitching.neighbor_graph(neighbors))
         joint.obsm[keys.ALIGNMENT] = by_species
-        joint.obsm[keys.JOINT] = self._for_all_cells(joint_coordinates(self.prepared, self.aligned))
+        space = joint_coordinates(self.prepared, stitching.sample_edges(self._models), k)
+        joint.obsm[keys.JOINT] = self._for_all_cells(space)
         joint.obsm[keys.IN_SAMPLE] = self._spread(
             {
                 name: np.isin(placed[name].cells, one.cells)[:, None]

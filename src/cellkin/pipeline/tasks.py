@@ -130,16 +130,11 @@ def _take(entry: dict[str, Any], prefix: str) -> dict[str, Any]:
 
 
 def _pack_pair(pair: Aligned) -> dict[str, Any]:
-    by_side = {"edges": pair.model.edges, "coordinates": pair.coordinates}
-    ends = {f"{name}{side}": both[side] for name, both in by_side.items() for side in (0, 1)}
-    whole = {name: getattr(pair, name) for name in ("correlation", "history", "borrowed")}
-    return ends | whole | {"k": pair.model.k}
+    forward, back = pair.model.edges
+    return vars(pair) | {"model": None, "forward": forward, "back": back, "k": pair.model.k}
 
 
 def _unpack_pair(entry: dict[str, Any]) -> Aligned:
-    edges, coordinates = (
-        (entry[f"{name}0"], entry[f"{name}1"]) for name in ("edges", "coordinates")
-    )
+    model = PairModel((entry["forward"], entry["back"]), int(entry["k"]))
     history, borrowed = entry["history"].tolist(), tuple(entry["borrowed"].tolist())
-    model = PairModel(edges, int(entry["k"]))
-    return Aligned(model, coordinates, entry["correlation"], history, borrowed)
+    return Aligned(model, entry["correlation"], history, borrowed)

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from cellkin import keys
 from cellkin.errors import InputError
-from cellkin.pl.style import BLUE, GREY, ORANGE, canvas, literal
+from cellkin.pl.style import BLUE, COLUMN, GREY, ORANGE, SMALL, canvas, literal
 from cellkin.pp import triku_distributions
 
 BARS = 60
@@ -19,13 +19,13 @@ def triku_scores(adata: AnnData, *, ax: Axes | None = None) -> Figure:
         raise InputError("This atlas has no triku scores. Run ck.pp.triku(adata) first.")
     genes = adata.var[list(keys.TRIKU_COLUMNS.values())].set_axis(list(keys.TRIKU_COLUMNS), axis=1)
     genes = genes[genes["mean"] > 0]
-    figure, ax = canvas(ax, 6, 4.2)
+    figure, ax = canvas(ax, COLUMN, 2.6)
     for selected, color, name in ((False, GREY, "other"), (True, ORANGE, "selected")):
         group = genes[genes["selected"] == selected]
         label = f"{name} ({len(group):,})"
-        ax.scatter(group["mean"], group["score"], s=5, c=color, lw=0, label=label, rasterized=True)
+        ax.scatter(group["mean"], group["score"], s=2, c=color, lw=0, label=label, rasterized=True)
     ax.set(xscale="log", xlabel="mean expression", ylabel="triku score")
-    ax.legend(frameon=False, markerscale=2.5)
+    ax.legend(frameon=False, markerscale=2.5, fontsize=SMALL)
     return figure
 
 
@@ -36,16 +36,13 @@ def triku_gene(adata: AnnData, gene: str, *, ax: Axes | None = None) -> Figure:
     bars = table.groupby(table.index // -(-len(table) // BARS)).agg(
         {"sum": "min", "observed": "sum", "expected": "sum"}
     )
-    figure, ax = canvas(ax, 6, 3.6)
+    figure, ax = canvas(ax, COLUMN, 2.3)
     for column, color in (("expected", BLUE), ("observed", ORANGE)):
         ax.fill_between(
             bars["sum"], bars[column], step="mid", color=color, alpha=0.6, lw=0, label=column
         )
-    ax.set(
-        title=literal(gene),
-        xlabel="sum over a cell and its neighbours",
-        ylabel="share of expressing cells",
-    )
+    ax.set(xlabel="sum over a cell and its neighbours", ylabel="share of expressing cells")
+    ax.title.set_text(literal(gene))
     ax.set_ylim(bottom=0)
-    ax.legend(frameon=False)
+    ax.legend(frameon=False, fontsize=SMALL)
     return figure

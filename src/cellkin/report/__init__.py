@@ -12,7 +12,7 @@ from cellkin.homology.formats.gene_sets import GeneSets
 from cellkin.homology.sources import Fastas, GeneMaps, Homology
 from cellkin.io.store import output
 from cellkin.io.tables.text import PathLike
-from cellkin.options import check_count
+from cellkin.options import PerSpecies, check_count
 from cellkin.progress import stage
 from cellkin.report import figures, page
 from cellkin.tl.comparison import Joint, Labels, as_comparison
@@ -25,6 +25,7 @@ def write(
     out: PathLike,
     labels: Labels = None,
     *,
+    sample: PerSpecies[str] = None,
     orthologs: Homology = None,
     gene_sets: GeneSets | Sequence[GeneSets] | None = None,
     sequences: Fastas | None = None,
@@ -39,6 +40,8 @@ def write(
         As for `ck.tl.type_scores`.
     out
         The folder. An earlier report there is replaced, but only once the new one is complete.
+    sample
+        As for `ck.tl.species_differences`.
     orthologs
         As for `ck.tl.paralog_substitutions`.
     gene_sets
@@ -69,6 +72,7 @@ def write(
             tables["enrichment"] = tl.enrichment(
                 comparison, gene_sets, sequences=sequences, gene_map=gene_map
             )
+        tables["species_differences"] = tl.species_differences(comparison, sample=sample)
         tables |= {name: make(comparison) for name, make in _TABLES.items()}
     with (
         stage("Report"),
@@ -77,10 +81,9 @@ def write(
     ):
         for name, table in tables.items():
             output.write_csv(table, scratch / f"{name}.csv")
-        pictures = figures.save(comparison, tables, scratch / "figures")
-        (scratch / "report.html").write_text(
-            page.render(comparison, tables, pictures), encoding="utf-8"
-        )
+        figures.save(comparison, tables, genes, scratch / "figures")
+        html = page.render(comparison, tables, scratch)
+        (scratch / "report.html").write_text(html, encoding="utf-8")
     return tables
 
 
@@ -89,6 +92,7 @@ _TABLES: dict[str, Callable[[Joint], pd.DataFrame]] = {
     "type_scores": tl.type_scores,
     "cells": tl.transfer_labels,
     "families": tl.families,
+    "programs": tl.programs,
 }
 _GENE_TABLES: dict[str, Callable[..., pd.DataFrame]] = {
     "gene_pairs": tl.gene_pairs,
@@ -96,4 +100,7 @@ _GENE_TABLES: dict[str, Callable[..., pd.DataFrame]] = {
     "markers_without_homologs": tl.markers_without_homologs,
     "paralogs": tl.paralog_substitutions,
 }
-FILES = ["report.html", *(f"{name}.csv" for name in (*_TABLES, *_GENE_TABLES, "enrichment"))]
+FILES = [
+    "report.html",
+    *(f"{name}.csv" for name in (*_TABLES, *_GENE_TABLES, "species_differences", "enrichment")),
+]

@@ -100,10 +100,11 @@ class Comparison:
         asked = per_species(labels, [str(name) for name in self.run["species"]], "labels")
         stored = dict(zip(self.run["species"], self.run["labels"], strict=True))
         self.columns = {
-            name: self._column(asked[name]) or str(stored[name]) for name in self.species
+            name: self.column(asked[name]) or str(stored[name]) for name in self.species
         }
 
-    def _column(self, name: str | None) -> str | None:
+    def column(self, name: str | None) -> str | None:
+        """What a column that the user named is called in the result."""
         if name is None:
             return None
         # The name that was given to `align` still means the input's column, if that was renamed.

@@ -37,6 +37,7 @@ class PreparedAtlas:
     weights: Array
     neighbors: Array
     loadings: Array
+    pcs: Array  # the cells along the first of those, centred
     clusters: Array
     neighborhoods: csr_array
     landmarks: Landmarks
@@ -59,7 +60,7 @@ def prepare(
     else:
         manifold = sam.from_embedding(genes, hints.embedding[cells], parameters)
     neighbors = manifold.neighbors
-    loadings = sam.all_gene_components(genes, manifold, parameters.loadings, rng).loadings
+    components = sam.all_gene_components(genes, manifold, parameters.loadings, rng)
     clusters = leiden(neighbors, parameters.resolution, rng)
     groups = clusters if hints.groups is None else hints.groups[cells]
     reach = neighborhoods(neighbors, groups, len(filled))
@@ -73,7 +74,8 @@ def prepare(
         genes,
         manifold.weights,
         neighbors,
-        loadings,
+        components.loadings,
+        np.ascontiguousarray(components.scores[:, : model.PCS]),
         clusters,
         reach,
         landmarks,

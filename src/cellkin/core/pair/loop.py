@@ -28,7 +28,6 @@ class Aligned:
     """One aligned pair. Tuples hold the first species' part, then the second's."""
 
     model: PairModel
-    coordinates: tuple[Array, Array]  # the first species' PCs, then the second's
     correlation: Array  # for each edge of the homology graph
     history: list[float]  # mean alignment after each round
     borrowed: tuple[float, float]  # how far each took its baseline from the other
@@ -49,7 +48,7 @@ def align_pair(
             steps.reweigh(edges)
     correlation = correlate(homology, (a.expression, b.expression), _within(a, b), edges)
     model = PairModel(edges, parameters.k)
-    return Aligned(model, steps.coordinates(), correlation, history, steps.borrowed)
+    return Aligned(model, correlation, history, steps.borrowed)
 
 
 class PublishedSteps:
@@ -73,9 +72,6 @@ class PublishedSteps:
         genes = self.a.genes.values, self.b.genes.values
         correlation = correlate(self.linked, genes, _within(self.a, self.b), edges)
         self.current = self.space.coordinates(matrices.with_values(self.linked, correlation))
-
-    def coordinates(self) -> tuple[Array, Array]:
-        return self.current
 
 
 class LandmarkSteps:
@@ -114,12 +110,6 @@ class LandmarkSteps:
         self.correlation = correlate(
             self.space.graph, (first, second), alone, edges, np.concatenate(matched)
         )
-
-    def coordinates(self) -> tuple[Array, Array]:
-        graph = self.linked
-        if self.correlation is not None:
-            graph = matrices.with_values(graph, self.correlation)
-        return JointSpace(*self.atlases, self.linked).coordinates(graph)
 
 
 def shared_centres(weights: list[Array], edges: Edges) -> tuple[Array, Array]:

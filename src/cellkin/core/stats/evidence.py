@@ -66,7 +66,9 @@ def compare(
             for side, share in enumerate(borrowed)
         ]
 
-    baselines = mixed([_baseline(own, w) for own, w in zip(profiles, gene_weights, strict=True)])
+    baselines = mixed(
+        [even_baseline(own, w) for own, w in zip(profiles, gene_weights, strict=True)]
+    )
     gene_weights = mixed(gene_weights)
     scores = list(map(_marker_scores, profiles, baselines, gene_weights, linked))
     among = csr_array(bridge[linked[0]][:, linked[1]])
@@ -82,7 +84,8 @@ def compare(
     return GeneEvidence(cosine, max(float(deviation), 1e-9), (forward, back.T))
 
 
-def _baseline(profiles: Array, gene_weights: Array) -> Array:
+def even_baseline(profiles: Array, gene_weights: Array) -> Array:
+    """The mean profile, in which profiles that are alike share one vote."""
     weights = np.full(len(profiles), 1 / len(profiles))
     if len(profiles) <= MAX_TYPES_EVENED:
         weights = landmarks.even_weights(profiles * gene_weights**2, weights, EVENING_STEPS)

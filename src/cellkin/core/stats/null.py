@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from cellkin.core.atlas.prepare import PreparedAtlas
 from cellkin.core.compute import matrices
 from cellkin.core.compute.matrices import Array
-from cellkin.core.compute.threads import map_ranges, map_threads
+from cellkin.core.compute.threads import map_ranges, map_threads, ranges
 from cellkin.core.pair import gene_graph, translation
 from cellkin.core.stats.p_values import share_reaching
 
@@ -57,13 +57,23 @@ def bridges(a: PreparedAtlas, b: PreparedAtlas, homology: csr_array, seed: int) 
     return np.array(map_threads(bridge, range(SHUFFLES + 1)))
 
 
+def _stride(n_pairs: int) -> int:
+    return -(-n_pairs // PAIRS_IN_POOL)
+
+
+def smallest_p_value(n_first: int, n_second: int) -> float:
+    """What `compare` gives a pair that no shuffle reaches, for so many types of each species."""
+    stride, blocks = _stride(n_first * n_second), ranges(n_first, TYPES_PER_BLOCK)
+    return 1 / (1 + SHUFFLES * sum(-(-(b.stop - b.start) * n_second // stride) for b in blocks))
+
+
 def compare(first: Array, second: Array, bridges: Array) -> tuple[Array, Array]:
     """The z-score and p-value of each pair of mean profiles.
 
     Each pair is standardised by its own shuffles, and ranked among the shuffles of all pairs.
     """
     z_scores = np.zeros((len(first), len(second)))
-    stride = -(-z_scores.size // PAIRS_IN_POOL)
+    stride = _stride(z_scores.size)
     carried = bridges @ second.T.astype(np.float32)
 
     def standardize(rows: slice) -> Array:

@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 import pandas as pd
 import psutil
@@ -121,7 +122,7 @@ def _move_files(scratch: Path, folder: Path) -> None:
         file.replace(folder / file.relative_to(scratch))
 
 
-def write_csv(table: pd.DataFrame, path: Path) -> None:
+def write_csv(table: pd.DataFrame, path: Path | BinaryIO) -> None:
     """Write a table. Text that a spreadsheet would run as a formula gets a `'` in front."""
     safe = table.copy(deep=False)
     for name, values in table.items():

@@ -87,6 +87,14 @@ def _write(joint: ad.AnnData, parts: Sequence[Expression], path: Path) -> None:
             _fill(parts, data, group.create_dataset("indices", data.shape, pointers.dtype))
 
 
+def add_to_obsm(path: Path, key: str, values: np.ndarray) -> None:
+    """Add an array to a result that is not yet in its final place."""
+    _check_room(probe := path.with_suffix(".room"), values.nbytes)
+    probe.unlink()
+    with h5py.File(path, "r+") as file:
+        ad.io.write_elem(file["obsm"], key, values)
+
+
 def _check_room(path: Path, size: int) -> None:
     """HDF5 can crash the process when a write fails, so the want of room is found beforehand."""
     size += SPARE_BYTES

@@ -5,7 +5,8 @@ import pandas as pd
 
 from cellkin import keys
 from cellkin.core.compute import matrices
-from cellkin.tl.comparison import Joint, as_comparison
+from cellkin.tl.comparison import Comparison, Joint, as_comparison
+from cellkin.tl.genes.shared import group_members
 from cellkin.tl.tables import gene_columns, stack
 
 
@@ -37,6 +38,25 @@ def homologs(joint: Joint, gene: str, *, species: str | None = None) -> pd.DataF
             )
         )
     return stack(tables, "species gene symbol bit_score correlation")
+
+
+def closest_homologs(comparison: Comparison, gene: str) -> dict[str, int]:
+    """A gene's place in the first species that has it, and that of its counterpart in each other."""
+    among = [
+        name
+        for name in comparison.species
+        if any(gene in n[comparison.genes(name)] for n in comparison.gene_names.values())
+    ]
+    species, place = comparison.find_gene(gene, among[0] if among else None)
+    members, found = group_members(comparison), {species: place}
+    group = members["group"].get(comparison.genes(species)[place])
+    for row, other in members["species"][members["group"] == group].drop_duplicates().items():
+        found.setdefault(other, int(np.searchsorted(comparison.genes(other), row)))
+    for other in (b for a, b in comparison.directions() if a == species and b not in found):
+        edges = comparison.homologs(species, other)
+        if len(edges := edges[edges["a"] == place]):
+            found[other] = int(edges["b"][edges["bit_score"].idxmax()])
+    return found
 
 
 def transfer_expression(joint: Joint, gene: str, *, species: str | None = None) -> pd.DataFrame:

@@ -21,6 +21,7 @@ _COLUMNS = (
     "species gene symbol other_species ortholog ortholog_symbol paralog paralog_symbol "
     "ortholog_correlation paralog_correlation difference score provisional p_value q_value"
 )
+MIN_DIFFERENCE = 0.3  # the SAMap paper's
 MIN_DETECTED = 20  # cells: one neighbourhood, over which the correlations are averaged
 
 
@@ -28,7 +29,7 @@ def paralog_substitutions(
     joint: Joint,
     orthologs: Homology = None,
     *,
-    min_difference: float = 0.3,
+    min_difference: float = MIN_DIFFERENCE,
     sequences: Fastas | None = None,
     gene_map: GeneMaps | None = None,
 ) -> pd.DataFrame:
@@ -56,8 +57,28 @@ def paralog_substitutions(
     """
     if not 0 <= min_difference <= 2:
         raise InputError(f"min_difference must lie from 0 to 2, not {min_difference!r}.")
-    comparison, tables = as_comparison(joint), []
-    known = find_orthologs(comparison, orthologs, sequences, gene_map)
+    table = tested_genes(as_comparison(joint), orthologs, sequences, gene_map)
+    found = table[is_substitution(table, min_difference)]
+    return explained(
+        found.sort_values("score", ascending=False, kind="stable", ignore_index=True),
+        "paralog substitutions",
+        f"of {len(table)} genes that were detected well enough to judge, with an ortholog and a "
+        "paralog, none follows the paralog significantly better",
+    )
+
+
+def is_substitution(table: pd.DataFrame, min_difference: float = MIN_DIFFERENCE) -> pd.Series:
+    clear = table[["difference", "paralog_correlation"]].min(axis=1) >= min_difference
+    return clear & (table["q_value"] < MAX_Q)
+
+
+def tested_genes(
+    comparison: Comparison, orthologs: Homology, sequences: Fastas | None, gene_map: GeneMaps | None
+) -> pd.DataFrame:
+    """Every gene that has an ortholog and a paralog which could be judged."""
+    known, tables = find_orthologs(comparison, orthologs, sequences, gene_map), []
+    if known in comparison.memory:
+        return comparison.memory[known]
     for a, b in comparison.pairs():
         related = _with_correlations(comparison, a, b, known.between(a, b))
         others = comparison.homologs(a, b)
@@ -74,15 +95,7 @@ def paralog_substitutions(
                     others.rename(columns=turn),
                 )
             )
-    table = stack(tables, _COLUMNS)
-    clear = table[["difference", "paralog_correlation"]].min(axis=1) >= min_difference
-    found = table[clear & (table["q_value"] < MAX_Q)]
-    return explained(
-        found.sort_values("score", ascending=False, kind="stable", ignore_index=True),
-        "paralog substitutions",
-        f"of {len(table)} genes that were detected well enough to judge, with an ortholog and a "
-        "paralog, none follows the paralog significantly better",
-    )
+    return comparison.memory.setdefault(known, stack(tables, _COLUMNS))
 
 
 def _with_correlations(comparison: Comparison, a: str, b: str, pairs: pd.DataFrame) -> pd.DataFrame:

@@ -1,7 +1,13 @@
+import re
+import sys
+from types import SimpleNamespace
+
 import anndata as ad
 import pandas as pd
 import pytest
 from conftest import MAPS, graph_gap
+
+from cellkin import progress
 
 
 def test_demo(cellkin, tmp_path):
@@ -74,3 +80,14 @@ def test_bad_input_stops_before_the_work(cellkin, small_files, tmp_path, option,
     assert message in err
     assert "Preparing" not in err
     assert not (tmp_path / "out").exists()
+
+
+def test_slow_work_shows_the_time_left(monkeypatch, caplog, capsys):
+    clock = iter(range(0, 10_000, 6))
+    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: next(clock)))
+    with caplog.at_level("INFO", "cellkin"):
+        assert list(progress.tracked("abcde", "Work", 5)) == list("abcde")
+    assert caplog.messages == ["Work: 40% done, about 18 s left", "Work: 80% done, about 6 s left"]
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    list(progress.tracked("abcde", "Work", 5))
+    assert re.search(r"Work: +20%\|.*left", capsys.readouterr().err)

@@ -1,4 +1,5 @@
 import re
+import runpy
 from pathlib import Path
 
 
@@ -9,3 +10,9 @@ def test_tutorial_runs_and_says_what_it_claims(tmp_path, monkeypatch):
     assert names["matches"].query("type == 'acinar'")["verdict"].item() == "no counterpart"
     assert names["pairs"]["symbol_a"][0] == "INS"
     assert (tmp_path / "report/report.html").exists()
+
+
+def test_reference_pages_are_current():
+    script = Path(__file__).parents[1] / "scripts/make_reference_pages.py"
+    for path, text in runpy.run_path(script)["pages"]().items():
+        assert path.read_text(encoding="utf-8") == text, f"Run {script.name}"

@@ -168,7 +168,7 @@ def test_trends_put_both_species_on_the_first_ones_clock_and_wrap_a_cycle(joint)
     for line in ck.pl.trends(timed, "GCG", time="hour", period=24).axes[0].lines:
         curve = pd.Series(line.get_ydata(), line.get_xdata())
         assert curve[0] == pytest.approx(curve[24])
-        assert curve[0] > 0.9 > 0.7 > curve[8:16].max()
+        assert curve[0] > 0.9 > 0.7 > curve.loc[8:16].max()
 
 
 def test_malarias_merozoite_genes_peak_together(shared):

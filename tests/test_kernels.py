@@ -155,19 +155,18 @@ def test_within_edges(rng):
     )
 
 
-@given(generators, st.booleans())
-def test_correlation(rng, weighted):
+@given(generators)
+def test_correlation(rng):
     genes = random_sparse(rng, 30, 110), random_sparse(rng, 25, 105)
     within = [averaging_graph(own_neighbors(rng.normal(size=(n, 3)), 4)) for n in (30, 25)]
     across = random_sparse(rng, 30, 25, 0.1), random_sparse(rng, 25, 30, 0.1)
     pairs = random_sparse(rng, 110, 105, 0.03)
     first = np.vstack([within[0].toarray(), by_row_sum(across[1].toarray())]) @ genes[0]
     second = np.vstack([by_row_sum(across[0].toarray()), within[1].toarray()]) @ genes[1]
-    weights = rng.random(55) if weighted else None
-    covariance = np.cov(first.T, second.T, aweights=weights)
+    covariance = np.cov(first.T, second.T)
     deviations = np.sqrt(np.diag(covariance))
     expected = (covariance / np.outer(deviations, deviations))[:110, 110:][pairs.nonzero()]
-    found = correlate(pairs, tuple(g.tocsc() for g in genes), within, across, weights)
+    found = correlate(pairs, tuple(g.tocsc() for g in genes), within, across)
     assert_allclose(found, expected, atol=1e-3)
 
 
@@ -235,3 +234,19 @@ def test_a_few_cells_that_agree_by_chance_are_no_marker():
     blocks = [(slice(0, 202), sparse.csr_array(values.astype(np.float32)))]
     found = TypeSums(blocks, (np.arange(202) >= 2).astype(int), 300).markers(0)
     assert (found.effect[0], found.enriched[0]) == (0.75, False)
+
+
+@given(generators, st.integers(1, 1200))
+def test_turning_and_thinning_a_sparse_matrix(rng, width):
+    matrix = random_sparse(rng, 20, width)
+    turned = matrices.other_way(matrix)
+    assert (turned.format, (turned != matrix).nnz, (matrices.other_way(turned) != matrix).nnz) == (
+        "csc",
+        0,
+        0,
+    )
+    dense = matrix.toarray()
+    assert_array_equal(
+        matrices.keep_entries(matrix, matrix.data > 3).toarray(), dense * (dense > 3)
+    )
+    assert_allclose(matrices.row_moments(matrix), [dense.sum(axis=1), (dense**2).sum(axis=1)], 1e-5)

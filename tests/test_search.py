@@ -290,3 +290,27 @@ def test_engines_take_rna_and_a_first_peptide_that_looks_like_dna(few, tmp_path,
     }
     found = ck.homology.search(files, engine=engine)
     assert set(ORTHOLOGS.items()) <= set(zip(found["gene_a"], found["gene_b"], strict=True))
+
+
+def test_only_isoforms_that_add_sequence_are_searched(few, tmp_path):
+    sparc, other = few["human"]["SPARC"], few["human"]["GCG"]
+    isoforms = {
+        "long": sparc,
+        "cut": sparc[:200],
+        "skipped": sparc[:90] + sparc[135:],
+        "own": sparc[:50] + other,
+    }
+    records = {f"{name} GN=SPARC": one for name, one in isoforms.items()}
+    files = {
+        "human": write_fasta(tmp_path / "h.fa", records),
+        "mouse": write_fasta(tmp_path / "m.fa", few["mouse"]),
+    }
+
+    def searched(genes):
+        found = ck.homology.search(
+            files, genes={"human": genes, "mouse": list(few["mouse"])}, out=tmp_path / "maps"
+        )
+        return set(found["gene_b"]), set(pd.read_table(tmp_path / "maps/human.ids.tsv")["id"])
+
+    assert searched(["SPARC"]) == ({"Sparc", "Gcg"}, {"long", "own"})
+    assert searched(list(isoforms))[1] == set(isoforms)  # an atlas of transcripts needs them all

@@ -152,10 +152,8 @@ def test_without_donors_there_are_effects_and_no_p_values(joint):
         table["shared_difference"] + table["specific_difference"],
         atol=1e-4,
     )
-    assert (
-        table.query("type_a == type_b == 'beta' and group == 'IAPP'")["specific_difference"].item()
-        < -1
-    )
+    beta = table.query("type_a == type_b == 'beta'").set_index("group")["difference"]
+    assert beta["G6PC2"] < -1 < 1 < beta["RBP4"]
     with pytest.raises(ck.InputError, match="No match has three donors"):
         ck.tl.species_differences(joint, sample="species")
 

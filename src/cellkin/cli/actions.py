@@ -15,7 +15,6 @@ from cellkin.io.atlas.reading import AtlasOptions
 from cellkin.io.store import output, ownership
 from cellkin.io.store.result import add_to_obsm
 from cellkin.options import check_count
-from cellkin.pp.selection import rank_genes
 from cellkin.tl.comparison import Joint, as_comparison
 from cellkin.tl.genes.programs import learn_programs
 from cellkin.tl.types.verdicts import verdicts
@@ -111,6 +110,8 @@ def _print_matches(matches: pd.DataFrame) -> None:
 
 def select_genes(atlas: Path, out: Path, slot: Mapping[str, Any], **options: Any) -> None:
     """Write the ranked genes, and print the first few."""
+    from cellkin.pp.selection import rank_genes
+
     output.check_outputs([out], [atlas])
     table = rank_genes(atlas, AtlasOptions(**slot), **options)
     with output.staged(out.parent) as scratch:

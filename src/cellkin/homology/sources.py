@@ -19,6 +19,7 @@ from cellkin.homology.formats.links import Links, NameTable
 from cellkin.homology.ids import assign, spelling
 from cellkin.homology.ids.catalog import Catalog, place_checked
 from cellkin.homology.search import export
+from cellkin.homology.search.isoforms import without_isoforms
 from cellkin.homology.search.pairs import search_both_ways
 from cellkin.io.store.cache import Cache
 from cellkin.io.store.output import check_outputs
@@ -65,6 +66,7 @@ class HomologyInputs:
     same: set[frozenset[str]] = field(default_factory=set)
     sequences: dict[str, Sequences] = field(default_factory=dict)
     gene_maps: dict[str, list[NameTable]] = field(default_factory=dict)
+    genes: dict[str, np.ndarray] = field(default_factory=dict)  # of each species' sequences
     used: set[Links] = field(default_factory=set)
 
     @classmethod
@@ -118,6 +120,7 @@ class HomologyInputs:
         """Stop unless each FASTA file is of its species, and say how its ids match."""
         for name, sequences in self.sequences.items():
             places = place_checked(sequences.name_table, catalogs[name], catalogs.values())
+            self.genes[name] = places
             left_out = {f"without a gene in the {name!r} atlas": np.sum(places < 0)}
             account.note(sequences.source, "sequences", len(places), left_out)
 
@@ -145,7 +148,9 @@ class HomologyInputs:
         """Search these pairs, and export their hits if there is a folder for `tables`."""
         if tables is not None:
             check_outputs([tables / name for name in export.file_names(pairs)], [])
-        sequences, evalue = self.sequences, self.options.evalue
+        sequences, evalue = dict(self.sequences), self.options.evalue
+        for name in (name for name in self.genes if any(name in pair for pair in pairs)):
+            sequences[name] = without_isoforms(sequences[name], self.genes[name])
         found = {
             (a, b): search_both_ways(sequences[a], sequences[b], engine, evalue, cache)
             for a, b in pairs

@@ -3,12 +3,13 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from cellkin.core.compute.matrices import reduce_rows, scale_rows
+from cellkin.core.compute.matrices import row_moments, scale_rows
 
 
 def log_normalize(counts: csr_array, total: float) -> csr_array:
     """Scale each cell to `total` and take `log2(x + 1)`."""
-    depths = reduce_rows(np.add, counts, np.float64)
+    depths = row_moments(counts)[0]
     scaled = scale_rows(counts, (total / np.where(depths > 0, depths, 1)).astype(np.float32))
-    np.log2(scaled.data + 1, out=scaled.data)
+    scaled.data += 1
+    np.log2(scaled.data, out=scaled.data)
     return scaled

@@ -23,14 +23,16 @@ ROWS_PER_TASK = 64
 
 def linear(expression: csr_array | csc_array) -> csr_array | csc_array:
     """From `log2(x + 1)` back to `x`."""
-    return matrices.with_values(expression, np.exp2(expression.data) - 1)
+    values = np.exp2(expression.data)
+    return matrices.with_values(expression, np.subtract(values, 1, out=values))
 
 
 def shares(expression: csr_array | csc_array, genes: Array) -> csr_array:
     """Cells by these genes, as counts out of `TOTAL`, from `log2(x + 1)` of all genes."""
     counts = linear(expression)
     depths = counts @ np.ones(counts.shape[1], np.float32)
-    return matrices.scale_rows(counts[:, genes].tocsr(), TOTAL * matrices.reciprocal(depths))
+    chosen = counts[:, genes] if counts.format == "csr" else matrices.other_way(counts[:, genes])
+    return matrices.scale_rows(chosen, TOTAL * matrices.reciprocal(depths))
 
 
 def pooling_graph(neighbors: Array, clusters: Array) -> csr_array:

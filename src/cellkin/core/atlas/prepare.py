@@ -39,7 +39,7 @@ class PreparedAtlas:
     loadings: Array
     pcs: Array  # the cells along the first of those, centred
     clusters: Array
-    neighborhoods: csr_array
+    neighborhoods: csr_array  # empty with landmarks, whose rounds do not use them
     landmarks: Landmarks
     batches: Array | None
 
@@ -63,7 +63,9 @@ def prepare(
     components = sam.all_gene_components(genes, manifold, parameters.loadings, rng)
     clusters = leiden(neighbors, parameters.resolution, rng)
     groups = clusters if hints.groups is None else hints.groups[cells]
-    reach = neighborhoods(neighbors, groups, len(filled))
+    reach = (
+        csr_array((1, 1)) if parameters.landmarks else neighborhoods(neighbors, groups, len(filled))
+    )
     landmarks = find_landmarks(expression, manifold, groups, parameters)
     batches = (
         None if hints.batches is None else np.unique(hints.batches[cells], return_inverse=True)[1]

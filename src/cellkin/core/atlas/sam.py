@@ -12,8 +12,6 @@ from cellkin.core.compute.neighbors import averaging_graph, own_neighbors
 from cellkin.core.compute.pca import Components, principal_components
 from cellkin.core.compute.threads import map_ranges
 from cellkin.core.parameters import Parameters
-from cellkin.core.triku import distance, selection
-from cellkin.core.triku.neighborhoods import Neighborhoods, without_loops
 from cellkin.errors import InputError
 
 CLIP = 10  # SAM's, in deviations: a gene in one cell must not make a PC
@@ -63,7 +61,7 @@ class Manifold:
 
 def read_genes(source: Rows, cells: Array, parameters: Parameters) -> tuple[csc_array, Genes]:
     """These cells' expression, whole and filtered."""
-    expression = take(source, cells).tocsc()
+    expression = matrices.other_way(take(source, cells))
     return expression, filter_genes(expression, parameters)
 
 
@@ -72,7 +70,8 @@ def filter_genes(expression: csc_array, parameters: Parameters) -> Genes:
     values = matrices.keep_entries(expression, expression.data > parameters.min_expression)
     n_expressing = np.diff(values.indptr)
     selective = n_expressing <= parameters.max_expressed_share * values.shape[0]
-    values = matrices.keep_entries(values, np.repeat(selective, n_expressing))
+    if not selective.all():
+        values = matrices.keep_entries(values, np.repeat(selective, n_expressing))
     mean, variance = matrices.gene_moments(values)
     if np.count_nonzero(variance) < 2:
         raise InputError(
@@ -139,6 +138,9 @@ def dispersion_weights(values: csc_array, averaging: csr_array) -> Array:
 
 def triku_weights(values: csc_array, averaging: csr_array) -> Array:
     """Weigh each gene by its triku score, from 0 to 1."""
+    from cellkin.core.triku import distance, selection  # slow to import
+    from cellkin.core.triku.neighborhoods import Neighborhoods, without_loops
+
     graph = without_loops(averaging)
     found = distance.distances(values.tocsr(), Neighborhoods.of(graph))
     measured = found.n_cells >= distance.MIN_CELLS

@@ -13,7 +13,7 @@ Array = NDArray[Any]
 Parts = tuple[Array, Array, Array]
 
 GENES_PER_BLOCK = 96  # a dense block of this width stays in cache for thousands of cells
-ROWS_PER_TASK = 512
+ROWS_PER_TASK = TURNED_PER_TASK = 512
 
 
 def parts(matrix: csr_array | csc_array) -> Parts:
@@ -43,9 +43,63 @@ def entry_rows(matrix: csr_array | csc_array) -> Array:
 
 def keep_entries(matrix: csr_array | csc_array, keep: Array) -> csr_array | csc_array:
     """A copy with only the stored entries that `keep` marks."""
-    kept = np.flatnonzero(keep)
-    pointers = np.searchsorted(kept, matrix.indptr).astype(matrix.indptr.dtype)
-    return type(matrix)((matrix.data[kept], matrix.indices[kept], pointers), shape=matrix.shape)
+    size = int(np.count_nonzero(keep))
+    pointers = np.zeros(len(matrix.indptr), np.int64)
+    indices, values = np.empty(size + 1, np.int32), np.empty(size + 1, np.float32)
+    _copy_kept(parts(matrix), plain(keep, np.bool_), pointers, indices, values)
+    return type(matrix)(
+        (values[:-1], indices[:-1], pointers.astype(index_type(size))), matrix.shape
+    )
+
+
+@kernel
+def _copy_kept(matrix: Parts, keep: Array, pointers: Array, indices: Array, values: Array) -> None:
+    """Every entry is written, and the next overwrites one that is not kept, which spares a branch."""
+    size = np.uint64(0)
+    for row in range(pointers.size - 1):
+        for entry in range(np.uint64(matrix[0][row]), np.uint64(matrix[0][row + 1])):
+            indices[size], values[size] = matrix[1][entry], matrix[2][entry]
+            size += np.uint64(keep[entry])
+        pointers[row + 1] = size
+
+
+def other_way(matrix: csr_array | csc_array) -> csr_array | csc_array:
+    """A CSR matrix as CSC, or the reverse.
+
+    scipy writes to every column at once, which overflows the cache. This fills a few at a time.
+    """
+    matrix = matrix if matrix.has_sorted_indices else matrix.sorted_indices()
+    is_csr, source = matrix.format == "csr", parts(matrix)
+    pointers = np.zeros(matrix.shape[is_csr] + 1, np.int64)
+    _count_entries(source[1], pointers[1:])
+    np.cumsum(pointers, out=pointers)
+    indices, values = np.empty(matrix.nnz, np.int32), np.empty(matrix.nnz, np.float32)
+    map_ranges(
+        lambda own: _turn(source, own.start, pointers[own].copy(), indices, values),
+        len(pointers) - 1,
+        TURNED_PER_TASK,
+    )
+    arrays: Parts = values, indices, pointers.astype(index_type(matrix.nnz))
+    return (csc_array if is_csr else csr_array)(arrays, matrix.shape)
+
+
+@kernel
+def _count_entries(indices: Array, counts: Array) -> None:
+    for index in indices:
+        counts[np.uint32(index)] += 1
+
+
+@kernel
+def _turn(source: Parts, first: int, slots: Array, indices: Array, values: Array) -> None:
+    pointers, columns, data = source
+    for row in range(pointers.size - 1):
+        start = lower_bound(columns, pointers[row], pointers[row + 1], first)
+        stop = lower_bound(columns, start, pointers[row + 1], first + slots.size)
+        for entry in range(np.uint64(start), np.uint64(stop)):
+            column = np.uint64(columns[entry] - first)
+            slot = np.uint64(slots[column])
+            indices[slot], values[slot] = row, data[entry]
+            slots[column] += 1
 
 
 @numba.njit(inline="always")
@@ -67,6 +121,23 @@ def reduce_rows(operation: np.ufunc, matrix: csr_array | csc_array, dtype: Any =
     return result
 
 
+def row_moments(matrix: csr_array | csc_array) -> Array:
+    """The sum and the sum of squares of each CSR row or CSC column, in double precision."""
+    sums = np.zeros((2, len(matrix.indptr) - 1))
+    _add_row_powers(plain(matrix.indptr, np.int64), plain(matrix.data, np.float32), sums)
+    return sums
+
+
+@simd_kernel
+def _add_row_powers(pointers: Array, values: Array, sums: Array) -> None:
+    for row in range(pointers.size - 1):
+        own, total, squares = values[pointers[row] : pointers[row + 1]], 0.0, 0.0
+        for entry in range(own.size):
+            total += np.float64(own[entry])
+            squares += np.float64(own[entry]) ** 2
+        sums[0, row], sums[1, row] = total, squares
+
+
 def reciprocal(values: Array) -> Array:
     """`1 / values`, and 0 where a value is 0."""
     return np.divide(1, values, out=np.zeros(values.shape, np.float32), where=values > 0)
@@ -74,7 +145,8 @@ def reciprocal(values: Array) -> Array:
 
 def scale_rows(matrix: csr_array | csc_array, factors: Array) -> csr_array | csc_array:
     """Multiply each CSR row or CSC column by its factor."""
-    return with_values(matrix, matrix.data * np.repeat(factors, np.diff(matrix.indptr)))
+    scaled = np.repeat(factors.astype(np.float32), np.diff(matrix.indptr))
+    return with_values(matrix, np.multiply(scaled, matrix.data, out=scaled, casting="same_kind"))
 
 
 def normalize_rows(matrix: csr_array) -> csr_array:
@@ -151,13 +223,6 @@ def multiply_rows(
             entry += 1
 
 
-def full_columns(dense: Array) -> csc_array:
-    """A dense matrix as CSC with its zeros stored, which is far quicker than finding them."""
-    n_rows, n_columns = dense.shape
-    rows = np.tile(np.arange(n_rows, dtype=np.int32), n_columns)
-    return csc_array((dense.T.ravel(), rows, even_pointers(n_columns, n_rows)), dense.shape)
-
-
 def dense_columns(arrays: Parts, columns: slice, n_rows: int) -> Array:
     """A range of the columns of a CSC matrix, dense."""
     block = np.zeros((n_rows, columns.stop - columns.start), np.float32)
@@ -172,27 +237,26 @@ def _scatter_columns(pointers: Array, rows: Array, values: Array, first: int, ou
             out[rows[entry], column] = values[entry]
 
 
-def column_moments(block: Array, weights: Array | None = None) -> tuple[Array, Array]:
-    """The mean and variance of each column of a dense block. Its rows' weights must average 1."""
+def column_moments(block: Array) -> tuple[Array, Array]:
+    """The mean and variance of each column of a dense block."""
     sums, squares = np.zeros((2, block.shape[1]))
-    _add_powers(block, np.ones(len(block)) if weights is None else weights, sums, squares)
+    _add_powers(block, sums, squares)
     return mean_and_variance(sums, squares, len(block))
 
 
 @simd_kernel
-def _add_powers(block: Array, weights: Array, sums: Array, squares: Array) -> None:
+def _add_powers(block: Array, sums: Array, squares: Array) -> None:
     for row in range(block.shape[0]):
-        weight = weights[row]
         for column in range(block.shape[1]):
             value = np.float64(block[row, column])
-            sums[column] += weight * value
-            squares[column] += weight * value * value
+            sums[column] += value
+            squares[column] += value * value
 
 
 def gene_moments(genes: csc_array) -> tuple[Array, Array]:
     """The mean and variance of each column of a sparse matrix."""
-    squares = reduce_rows(np.add, with_values(genes, genes.data**2), np.float64)
-    return mean_and_variance(reduce_rows(np.add, genes, np.float64), squares, genes.shape[0])
+    sums, squares = row_moments(genes)
+    return mean_and_variance(sums, squares, genes.shape[0])
 
 
 def mean_and_variance(sums: Array, squares: Array, count: Array | int) -> tuple[Array, Array]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from cellkin.core.compute.threads import map_threads, use_threads
 from cellkin.errors import InputError
+from cellkin.progress import tracked
 
 CONNECT_SECONDS = 15
 WORKER_SECONDS = 600  # a batch queue may start them late
@@ -66,9 +67,9 @@ def run_tasks(
         finished(number, result := function(*calls[number]))
         return result
 
-    return (
-        map_threads(run, range(len(calls))) if side_by_side else list(map(run, range(len(calls))))
-    )
+    if side_by_side:
+        return map_threads(run, range(len(calls)))
+    return [run(number) for number in tracked(range(len(calls)), "Tasks", len(calls))]
 
 
 def _run_on_cluster(
@@ -99,7 +100,7 @@ def _run_on_cluster(
     }
     results: list[Any] = [None] * len(calls)
     try:
-        for future in as_completed(futures, loop=client.loop):
+        for future in tracked(as_completed(futures, loop=client.loop), "Tasks", len(futures)):
             results[futures[future]] = result = _result_of(future)
             finished(futures[future], result)
     except BaseException:

@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 from cellkin.core.compute import matrices
 from cellkin.core.compute.matrices import Array, Parts
 from cellkin.core.compute.threads import compiled, map_ranges
+from cellkin.progress import tracked
 
 CURVE_A, CURVE_B = 0.583, 1.334  # the fit for min_dist 0.5 and spread 1, as scanpy's default
 BITS_OF_ONE = 1072632447 << 32  # a little under those of 1.0, which centres the error
@@ -27,7 +28,7 @@ def umap(graph: csr_array, rng: np.random.Generator) -> Array:
     both_ways = matrices.undirected(graph)
     edges = matrices.parts(both_ways)
     positions = _start(both_ways, rng)
-    for epoch in range(EPOCHS):
+    for epoch in tracked(range(EPOCHS), "UMAP", EPOCHS):
         positions = _run_epoch(edges, positions, epoch, int(rng.integers(2**31)))
     return positions
 

@@ -8,9 +8,7 @@ benchmarks/embedding.py scores it.
 from collections.abc import Mapping
 
 import numpy as np
-from scipy.linalg import block_diag
-from scipy.sparse import block_diag as sparse_block_diag
-from scipy.sparse import csr_array
+from scipy.sparse import block_diag, csr_array
 
 from cellkin.core.atlas.prepare import PreparedAtlas
 from cellkin.core.compute import matrices
@@ -34,7 +32,7 @@ def joint_coordinates(
     # The pairs come in an order that the species' names and order do not change.
     sizes = {name: len(atlases[name].cells) for name, _ in edges}
     cuts = np.cumsum(list(sizes.values()))[:-1]
-    pooling = csr_array(sparse_block_diag([atlases[n].landmarks.pooling for n in sizes], "csr"))
+    pooling = csr_array(block_diag([atlases[n].landmarks.pooling for n in sizes], "csr"))
     gates = {
         pair: np.interp(cell_alignment(own, k), [UNMATCHED, MATCHED], [0, 1])
         for pair, own in edges.items()
@@ -71,7 +69,7 @@ def joint_coordinates(
 def _own_axes(pcs: list[Array]) -> Array:
     units = [matrices.unit_rows(own) for own in pcs]
     if sum(own.shape[1] for own in units) <= MAX_WIDTH:
-        return block_diag(*units)
+        return block_diag(units).toarray()
     rng = np.random.default_rng(0)
     turns = (np.linalg.qr(rng.standard_normal((MAX_WIDTH, own.shape[1])))[0].T for own in units)
     return np.vstack(

@@ -11,7 +11,7 @@ from cellkin.core.compute import matrices
 from cellkin.core.compute.matrices import Array
 from cellkin.core.compute.neighbors import averaging_graph
 from cellkin.core.pair import batches, gene_graph, transport
-from cellkin.core.pair.correlation import correlate
+from cellkin.core.pair.correlation import correlate, correlate_profiles
 from cellkin.core.pair.marker_space import MarkerSpace, borrowed_shares
 from cellkin.core.pair.model import PairModel
 from cellkin.core.pair.mutual import match_cells
@@ -105,10 +105,8 @@ class LandmarkSteps:
             for atlas, out in zip(self.atlases, edges, strict=True)
         ]
         self.centres = shared_centres(matched, edges)
-        first, second = map(matrices.full_columns, self.space.profiles)
-        alone = pooling.identity(first.shape[0]), pooling.identity(second.shape[0])
-        self.correlation = correlate(
-            self.space.graph, (first, second), alone, edges, np.concatenate(matched)
+        self.correlation = correlate_profiles(
+            self.space.graph, self.space.profiles, edges, np.concatenate(matched)
         )
 
 

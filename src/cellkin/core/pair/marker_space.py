@@ -127,10 +127,13 @@ def shared_axes(scores: list[Array], bridge: csr_array, weights: list[Array]) ->
     similarity = scores[0] @ carried
     typical = np.quantile(np.r_[similarity.max(axis=0), similarity.max(axis=1)], 0.75)
     roots = [np.sqrt(own)[:, None] for own in weights]
-    left, lengths, right = np.linalg.svd(roots[0] * similarity * roots[1].T, full_matrices=False)
+    weighted = roots[0] * similarity * roots[1].T
+    squares, left = np.linalg.eigh(weighted @ weighted.T)  # a third of the time of an SVD
+    lengths, left = np.sqrt(np.maximum(squares[::-1], 0)), left[:, ::-1]
     count = np.count_nonzero(lengths[:AXES] > 1e-4 * lengths[0])
+    right = left[:, :count].T @ weighted / lengths[:count, None]
     scale = np.sqrt(TYPICAL_MATCH * matrices.reciprocal(typical * lengths[:count]))
-    first = carried @ (roots[1] * right[:count].T * scale).astype(np.float32)
+    first = carried @ (roots[1] * right.T * scale).astype(np.float32)
     second = scores[0].T @ (roots[0] * left[:, :count] * scale).astype(np.float32)
     return [first, matrices.multiply(bridge.T.tocsr(), second)]
 

@@ -12,7 +12,7 @@ from cellkin.core.atlas.prepare import PreparedAtlas
 from cellkin.core.compute import matrices
 from cellkin.core.compute.matrices import Array
 from cellkin.core.compute.threads import map_ranges, map_threads, ranges
-from cellkin.core.pair import gene_graph, translation
+from cellkin.core.pair import gene_graph
 from cellkin.core.stats.p_values import share_reaching
 
 PCS = 50  # later ones are mostly noise, and each shuffle stores their square
@@ -24,10 +24,7 @@ TYPES_PER_BLOCK = 64
 
 def profiles(atlas: PreparedAtlas) -> Array:
     """Each cell's profile."""
-    scores = matrices.multiply(
-        atlas.genes.values.tocsr(), translation.own_projection(atlas)[:, :PCS]
-    )
-    vectors = matrices.unit_rows(scores - scores.mean(axis=0))
+    vectors = matrices.unit_rows(atlas.pcs[:, :PCS])
     graph = atlas.landmarks.pooling
     return _padded(matrices.unit_rows(matrices.multiply(graph, matrices.multiply(graph, vectors))))
 

@@ -25,6 +25,7 @@ from cellkin.core.compute.simd import (
 )
 from cellkin.core.compute.threads import kernel, map_threads
 from cellkin.homology.search.proteins import LETTERS, SCORES, UNKNOWN, Proteins
+from cellkin.progress import tracked
 
 # Letters that often stand for each other count as one, so that distant homologs share seeds.
 GROUPS = ["ILVM", "FYW", "KR", "EQ", "DN", "ST", "A", "G", "P", "C", "H"]
@@ -97,7 +98,7 @@ def candidates(first: Proteins, second: Proteins) -> csr_array:
     sides = _Encoded.of(first, BLANKS[0]), _Encoded.of(second, BLANKS[1])
     found = csr_array((len(first.lengths), len(second.lengths)), dtype=np.float32)
     tasks = range(0, N_SEEDS, SEEDS_PER_TASK)
-    for number, shape in enumerate(SHAPES):
+    for number, shape in enumerate(tracked(SHAPES, "Finding similar sequences", len(SHAPES))):
         indexes = map_threads(lambda side: side.index(shape), sides)  # noqa: B023
         # Most sure pairs turn up at once, and knowing them spares the rest of the first shape.
         for start, stop in pairwise([0, 1, 4, 16, 64] if number == 0 else [0, 64]):

@@ -19,13 +19,15 @@ from cellkin.core.compute.simd import (
     store,
     subtract,
 )
-from cellkin.core.compute.threads import kernel, map_ranges
+from cellkin.core.compute.threads import kernel, map_threads, ranges, thread_count
 from cellkin.homology.search.proteins import BOUNDARY, SCORES, Proteins
+from cellkin.progress import tracked
 
 GAP_OPEN, GAP_EXTEND = 11, 1
 LANES = BYTES // 2
 ZERO = -(2**15)  # scores count up from the bottom of int16, where saturation is the floor at 0
 PAIRS_PER_TASK = 2048
+TASKS_PER_THREAD = 16  # between two looks at the clock
 
 
 def align(first: Proteins, second: Proteins, rows: Array, columns: Array) -> Array:
@@ -52,7 +54,10 @@ def _align_sorted(long: Proteins, short: Proteins, rows: Array, columns: Array) 
             long.arrays, short.arrays, rows[pairs], columns[pairs], SCORES, scratch, scores[pairs]
         )
 
-    map_ranges(run, len(rows), PAIRS_PER_TASK)
+    tasks = ranges(len(rows), PAIRS_PER_TASK)
+    rounds = ranges(len(tasks), TASKS_PER_THREAD * thread_count())
+    for some in tracked(rounds, "Aligning sequences", len(rounds)):
+        map_threads(run, tasks[some])
     return scores
 
 

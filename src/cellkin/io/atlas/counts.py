@@ -14,11 +14,12 @@ from cellkin.core.compute.threads import ranges
 from cellkin.errors import InputError
 from cellkin.io.atlas import values
 from cellkin.io.atlas.rows import read_rows
+from cellkin.progress import tracked
 
 MIN_CELLS = 10  # fewer have no neighbours to pool
 CELLS_PER_BLOCK = 2048
 MAX_DENSE_BLOCK = 50_000_000  # values
-MAX_CACHED = 30_000_000  # stored values: an atlas up to this size is read only once
+MAX_CACHED = 50_000_000  # stored values: an atlas up to this size is read only once
 # An empty droplet has under 100 counts, and under a twentieth of those of the deepest cells.
 MAX_AMBIENT, AMBIENT_SHARE, MAX_NEARLY_EMPTY = 100, 0.05, 0.4
 
@@ -52,7 +53,8 @@ class Counts:
 
     def blocks(self) -> Iterator[Block]:
         done = 0
-        for span in ranges(len(self.keep), self.step):
+        spans = ranges(len(self.keep), self.step)
+        for span in tracked(spans, f"Reading {self.who}", len(spans)):
             if (keep := self.keep[span]).any():
                 block = self._clean(span, keep)
                 yield slice(done, done := done + block.shape[0]), block
@@ -88,7 +90,7 @@ class Expression:
         n_values = 0
         digests = hashlib.sha256(), hashlib.sha256()  # apart, so that block size does not matter
         for span, block in counts.blocks():
-            self.depths[span] = matrices.reduce_rows(np.add, block, np.float64)
+            self.depths[span] = matrices.row_moments(block)[0]
             self.gene_totals += np.ones(block.shape[0], np.float32) @ block
             self.row_sizes[span] = np.diff(block.indptr)
             for digest, part in zip(digests, matrices.parts(block)[1:], strict=True):
@@ -106,7 +108,9 @@ class Expression:
         if total is None and not counts.is_filtered:
             _check_filtered(self.depths[self.filled], counts.who)
         self.total = total or float(np.median(self.depths[self.filled]))
-        self._held = [(span, log_normalize(block, self.total)) for span, block in held]
+        for place, (span, block) in enumerate(held):  # one at a time, to free each block of counts
+            held[place] = span, log_normalize(block, self.total)
+        self._held = held
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_held": []}  # a worker reads the atlas itself

@@ -157,7 +157,7 @@ def average(edges: csr_array, column: pd.Series, period: float | None) -> dict[s
     totals = edges.sum(axis=1)
 
     def mean(of: np.ndarray) -> np.ndarray:
-        return edges @ of / np.where(totals > 0, totals, np.nan)
+        return edges @ of * (1 / np.where(totals > 0, totals, np.nan))
 
     if period is None:
         centre, overall = values.mean(), values.std()

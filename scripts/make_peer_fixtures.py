@@ -1,6 +1,6 @@
 """Run the peers on the demo's atlases, and save what the tests compare cellkin with.
 
-Usage: python scripts/make_references.py      (needs the `bench` extra, which installs the peers)
+Usage: python scripts/make_peer_fixtures.py      (needs the `bench` extra, which installs the peers)
 """
 
 import gzip

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 import cellkin as ck
 from cellkin.homology.formats.fasta import read_fasta
 from cellkin.homology.ids.headers import header_fields
-from cellkin.homology.search import builtin, proteins, smith_waterman
+from cellkin.homology.search import builtin, composition, proteins, smith_waterman
 from cellkin.homology.search.reading_frames import open_frames
 from cellkin.homology.search.statistics import evalues
 
@@ -78,6 +78,40 @@ def test_smith_waterman_equals_biopython(rng, length):
     aligner = Align.PairwiseAligner("blastp", mode="local")
     found = smith_waterman.align(a, b, np.zeros(3, int), np.arange(3))
     assert list(found) == [aligner.score(first, other) for other in others]
+
+
+def adjusted_table(first, second):
+    table = (proteins.SCORES * composition.SCALE).astype(np.int16)
+    shares = [composition.shares(proteins.Proteins.of([one]).letters) for one in (first, second)]
+    composition.adjust(*shares, table)
+    return table / composition.SCALE, shares
+
+
+def skewed_protein(rng, length):
+    return "".join(rng.choice(list(proteins.LETTERS), length, p=rng.dirichlet(np.full(20, 8))))
+
+
+@given(st.integers(0, 2**16).map(np.random.default_rng))
+def test_adjusted_scores_imply_both_compositions_and_the_usual_information(rng):
+    table, shares = adjusted_table(skewed_protein(rng, 300), skewed_protein(rng, 500))
+    log_odds = proteins.UNGAPPED_LAMBDA * table[:20, :20]
+    aligned = np.outer(*shares) * np.exp(log_odds)
+    assert np.allclose([aligned.sum(axis=1), aligned.sum(axis=0)], shares, rtol=0.03)
+    assert np.sum(aligned * log_odds) == pytest.approx(composition.INFORMATION, abs=0.02)
+
+
+@given(st.integers(0, 2**16).map(np.random.default_rng), st.integers(80, 700))
+def test_adjusted_smith_waterman_equals_biopython(rng, length):
+    first = skewed_protein(rng, length)
+    second = mutate(rng, first)[: length - 1]
+    a, b = proteins.Proteins.of([first]), proteins.Proteins.of([second])
+    alphabet, aligner = proteins.LETTERS + "X", Align.PairwiseAligner("blastp", mode="local")
+    aligner.substitution_matrix = Align.substitution_matrices.Array(
+        alphabet, 2, adjusted_table(second, first)[0][:21, :21]
+    )
+    masked = ["".join(alphabet[n] for n in one.letters if n < len(alphabet)) for one in (b, a)]
+    found = smith_waterman.align(a, b, np.zeros(1, int), np.zeros(1, int), adjusted=True)
+    assert found[0] == aligner.score(*masked)
 
 
 def test_evalue_is_on_blasts_scale():

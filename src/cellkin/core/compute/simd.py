@@ -71,7 +71,7 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def _prefetch_line(_: Any, array: Any, index: Any) -> Any:
+def prefetch_line(_: Any, array: Any, index: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         address = _address(context, builder, array, Vector(types.uint8), arguments)
         values = [builder.bitcast(address, cgutils.voidptr_t), *map(cgutils.int32_t, (0, 3, 1))]
@@ -87,7 +87,7 @@ def _prefetch_line(_: Any, array: Any, index: Any) -> Any:
 def prefetch(array: Array, start: int, stop: int) -> None:
     """Start to load `array[start:stop]` into the cache."""
     for index in range(np.int64(start), np.int64(stop), BYTES // array.itemsize):
-        _prefetch_line(array, index)
+        prefetch_line(array, index)
 
 
 @intrinsic

@@ -5,19 +5,27 @@ from itertools import pairwise, product
 import numpy as np
 import pandas as pd
 
-from cellkin.core.compute.matrices import Array, entry_rows
+from cellkin.core.compute.matrices import Array
 from cellkin.core.compute.scheduler import run_tasks
 from cellkin.core.compute.threads import map_threads
 from cellkin.homology.formats.fasta import Sequences
 from cellkin.homology.formats.links import best_per_pair
-from cellkin.homology.search import seeds, smith_waterman
+from cellkin.homology.search import smith_waterman
 from cellkin.homology.search.proteins import Proteins
+from cellkin.homology.search.seeds import SHAPES, SURE_SCORE, Candidates
 from cellkin.homology.search.statistics import bit_scores, evalues
+from cellkin.progress import tracked
 
 LETTERS_PER_BLOCK = 16_000_000
 MIN_BITS = 20  # no weaker hit has an E-value under 1, even among a few sequences
 # Hits under a quarter of both genes' best are never used, and gaps seldom multiply a score by 6.
 HOPELESS_RATIO = 4 * 6
+UNUSED_RATIO = 4 * 1.5  # nor does adjusting a score to the composition add a half
+# How many of the 64 letters around a seed must agree; by chance about 12 do. Each one fewer finds
+# about 1% more of the distant hits, and doubles the time.
+PASSES = ("Finding close homologs", SHAPES[:3], 21), ("Finding distant homologs", SHAPES[3:], 19)
+CLOSE_BITS = 280  # a quarter of this is a hit that the quick pass seldom misses
+DOUBTFUL_BITS = 33, 100  # the range in which composition can decide whether a hit counts
 
 
 def search_pair(a: Sequences, b: Sequences, evalue: float) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -46,21 +54,30 @@ def _blocks(proteins: list[str]) -> list[slice]:
 
 
 def search_block(first: list[str], second: list[str]) -> tuple[Array, Array, Array]:
-    """The pairs of proteins that align, and their bit scores."""
+    """The pairs of proteins that align, and their bit scores.
+
+    A quick pass finds each protein's close homologs. A thorough one follows for those without any.
+    """
     a, b = map_threads(Proteins.of, (first, second))
-    found = seeds.candidates(a, b)
-    rows, columns = entry_rows(found), found.indices
-    scores = np.zeros(found.nnz, np.int64)
+    candidates, best = Candidates(a, b), (np.zeros(len(first)), np.zeros(len(second)))
+    known, scores = np.zeros(0, np.int64), np.zeros(0)
+    for name, shapes, min_agreeing in PASSES:
+        wanted = [bit_scores(own) < CLOSE_BITS for own in best]
+        for shape in tracked(shapes, name, len(shapes)):
+            candidates.add(shape, min_agreeing, wanted)
+        rows, columns, ungapped = candidates.pairs()
+        pairs, earlier, scores = rows * len(second) + columns, scores, np.zeros(len(rows))
+        scores[np.searchsorted(pairs, known)], known = earlier, pairs
+        for lowest in (SURE_SCORE, 0):  # the sure pairs first, as they rule out many of the others
+            bar = np.minimum(best[0][rows], best[1][columns]) / HOPELESS_RATIO
+            new = (scores == 0) & (ungapped >= (lowest or bar))
+            scores[new] = smith_waterman.align(a, b, rows[new], columns[new])
+            np.maximum.at(best[0], rows, scores)
+            np.maximum.at(best[1], columns, scores)
 
-    sure = found.data >= seeds.SURE_SCORE
-    scores[sure] = smith_waterman.align(a, b, rows[sure], columns[sure])
-    best_a, best_b = np.zeros(len(first), np.int64), np.zeros(len(second), np.int64)
-    np.maximum.at(best_a, rows, scores)
-    np.maximum.at(best_b, columns, scores)
-    rest = ~sure & (found.data * HOPELESS_RATIO >= np.minimum(best_a[rows], best_b[columns]))
-    scores[rest] = smith_waterman.align(a, b, rows[rest], columns[rest])
-
-    bits = bit_scores(scores)
+    bits, bar = bit_scores(scores), np.minimum(best[0][rows], best[1][columns]) / UNUSED_RATIO
+    doubtful = (bits > DOUBTFUL_BITS[0]) & (bits < DOUBTFUL_BITS[1]) & (scores > bar)
+    bits[doubtful] = bit_scores(smith_waterman.align(a, b, rows[doubtful], columns[doubtful], True))
     return rows[bits >= MIN_BITS], columns[bits >= MIN_BITS], bits[bits >= MIN_BITS]
 
 

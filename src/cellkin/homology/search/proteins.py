@@ -15,6 +15,7 @@ MARGIN = 128  # boundary letters at each end, so that windows need no bounds che
 BACKGROUND = (
     np.array([78, 51, 45, 54, 19, 43, 63, 74, 22, 51, 90, 57, 22, 39, 52, 71, 58, 13, 32, 64]) / 998
 )
+UNGAPPED_LAMBDA, UNGAPPED_K = 0.3176, 0.134  # Karlin and Altschul's, for BLOSUM62
 
 # SEG's window. It and the next three were set against blastp's hits.
 ENTROPY_WINDOW, MIN_ENTROPY = 12, 1.7  # bits

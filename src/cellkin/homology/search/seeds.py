@@ -6,26 +6,31 @@ extend without gaps to a score that is rare by chance.
 """
 
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numba
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
-from scipy.sparse import csr_array
 
-from cellkin.core.compute import matrices
-from cellkin.core.compute.matrices import Array, Parts, lower_bound
+from cellkin.core.compute.matrices import Array
 from cellkin.core.compute.simd import (
+    aligned,
     count_bits,
     differing_bits,
     either_bits,
     lanes_below,
     load,
+    prefetch_line,
     splat,
 )
-from cellkin.core.compute.threads import kernel, map_threads
-from cellkin.homology.search.proteins import LETTERS, SCORES, UNKNOWN, Proteins
-from cellkin.progress import tracked
+from cellkin.core.compute.threads import kernel, map_ranges, map_threads
+from cellkin.homology.search.proteins import (
+    LETTERS,
+    SCORES,
+    UNGAPPED_K,
+    UNGAPPED_LAMBDA,
+    UNKNOWN,
+    Proteins,
+)
 
 # Letters that often stand for each other count as one, so that distant homologs share seeds.
 GROUPS = ["ILVM", "FYW", "KR", "EQ", "DN", "ST", "A", "G", "P", "C", "H"]
@@ -39,201 +44,245 @@ SHAPES = [
     "1010001100001",
     "11000101001",
     "1001100101",
+    "101000001000011",
 ]
 _N_GROUPS = len(GROUPS)
 N_SEEDS = _N_GROUPS**5
-# One 64-bit word around a seed; by chance about 7 of its letters agree.
-WINDOW, WINDOW_BEFORE, MIN_AGREEING = 64, 28, 21
+WINDOW, WINDOW_BEFORE = 64, 28  # one 64-bit word around a seed
 PLANES, WORDS_PER_VECTOR = 4, 8  # a group's number takes 4 bits, and each has its own plane
+BLANKS = 14, 15  # numbers that no group has
 
 X_DROP, MIN_SCORE = 20, 36  # near those of blastp's ungapped stage
 SURE_SCORE = 100  # a pair that reaches this is not looked at again
 MAX_CHANCE = 0.03  # of a random pair of these lengths reaching the score
-LAMBDA, K = 0.3176, 0.134  # Karlin and Altschul's, for BLOSUM62 without gaps
+
 SEEDS_PER_TASK = 256
+HITS_PER_BATCH = 4096
+AHEAD = 16  # how early memory is asked for, since nearly every access misses the cache
 # A hit is one integer, with its pair in the high bits and its score in the low ones. A single sort
 # then brings each pair's hits together, with the best one last.
-SCORE_BITS = 8
-MAX_SCORE = 2**SCORE_BITS - 1
-BLANKS = 14, 15  # numbers that no group has
+SCORE_BITS = 7
+SURE_SLOTS, SURE_SPREAD = 2**21, 1_296_121  # a hash table's size, and that over the golden ratio
 
 _GROUP_OF = np.full(32, len(GROUPS), np.uint8)
 _GROUP_OF[:UNKNOWN] = [next(n for n, group in enumerate(GROUPS) if x in group) for x in LETTERS]
+# A letter and its bias share a byte, so that one look in a table gives a corrected score.
+_BIASES = np.arange(-3, 5, dtype=np.int8)
+_PAIR_SCORES = np.tile(SCORES, (8, 8)) - np.add.outer(*[_BIASES.repeat(32)] * 2)
 
 
 @dataclass(frozen=True)
-class _Encoded:
-    proteins: Proteins
+class _Side:
+    starts: Array
+    symbols: Array
     groups: Array
     planes: Array  # each bit of the group numbers as a string of bits, 64 letters to a row
+    seeds: Array  # this and the next are filled anew for each shape
+    entries: Array
 
     @classmethod
-    def of(cls, proteins: Proteins, blank: int) -> "_Encoded":
-        groups = _GROUP_OF[proteins.letters]
+    def of(cls, proteins: Proteins, blank: int) -> "_Side":
+        groups, size = _GROUP_OF[proteins.letters], len(proteins.letters)
         # Masked letters get a different number on each side, so that they never agree.
-        numbers = np.pad(
-            np.where(groups < len(GROUPS), groups, np.uint8(blank)), (0, -len(groups) % WINDOW)
+        numbers = np.pad(np.where(groups < _N_GROUPS, groups, np.uint8(blank)), (0, -size % WINDOW))
+        bits = [np.packbits(numbers >> n & 1, bitorder="little").view("<u8") for n in range(PLANES)]
+        bias = (proteins.bias.clip(_BIASES[0], _BIASES[-1]) - _BIASES[0]).view(np.uint8)
+        room = np.empty(size, np.uint32), np.zeros((size + AHEAD, 2), np.uint32)
+        return cls(proteins.starts, proteins.letters | bias << 5, groups, np.stack(bits, 1), *room)
+
+    def index(self, shape: str, wanted: Array) -> tuple:
+        """The places sorted by their seeds, and within a seed with the `wanted` proteins first."""
+        offsets = tuple(np.uint64(place) for place, bit in enumerate(shape) if bit == "1")
+        pointers = np.zeros(N_SEEDS + 3, np.uint32)
+        _find_seeds(self.groups, offsets, self.seeds)
+        order = np.argsort(~wanted, kind="stable")
+        _sort_by_seed(self.seeds, self.starts, order, pointers, self.entries)
+        return pointers, self.entries, self.planes, wanted, self.symbols, self.starts
+
+
+class Candidates:
+    """The promising pairs of proteins, gathered over several shapes of seed."""
+
+    def __init__(self, first: Proteins, second: Proteins) -> None:
+        self.sides = map_threads(
+            lambda one: _Side.of(*one), zip((first, second), BLANKS, strict=True)
         )
-        bits = [
-            np.packbits(numbers >> bit & 1, bitorder="little").view("<u8") for bit in range(PLANES)
-        ]
-        return cls(proteins, groups, np.column_stack(bits))
+        self.n_columns = len(second.lengths)
+        self.hits: list[Array] = []
+        # The rows of sure pairs. A pair that another overwrites only costs time, so threads may race.
+        slots = max(SURE_SLOTS, 2 ** self.n_columns.bit_length())
+        self.sure = np.full(slots, -1, np.int32)
 
-    def index(self, shape: str) -> tuple:
-        """Everything that the comparing kernel needs of this side, sorted by the shape's seeds."""
-        offsets = tuple(place for place, bit in enumerate(shape) if bit == "1")
-        pointers, entries = (
-            np.zeros(N_SEEDS + 2, np.int64),
-            np.empty((len(self.groups), 2), np.int32),
-        )
-        seeds, last_owner = np.full(len(self.groups), -1, np.int32), np.full(N_SEEDS, -1, np.int32)
-        _sort_by_seed(
-            self.groups, self.proteins.starts, offsets, seeds, last_owner, pointers, entries
-        )
-        return pointers, entries, self.planes, *self.proteins.arrays
+    def add(self, shape: str, min_agreeing: int, wanted: list[Array]) -> None:
+        """Try one more shape of seed, on the pairs that have a `wanted` protein."""
+        first, second = map_threads(lambda n: self.sides[n].index(shape, wanted[n]), range(2))
+        room = PLANES * (int(np.diff(second[0][:-2]).max()) + WORDS_PER_VECTOR)
 
+        def compare(seeds: slice) -> Array:
+            windows, span = aligned(room, np.uint64), (seeds.start, seeds.stop)
+            return _compare(first, second, span, min_agreeing, self.sure, _PAIR_SCORES, windows)
 
-def candidates(first: Proteins, second: Proteins) -> csr_array:
-    """The best ungapped score, up to about `SURE_SCORE`, of each promising pair."""
-    sides = _Encoded.of(first, BLANKS[0]), _Encoded.of(second, BLANKS[1])
-    found = csr_array((len(first.lengths), len(second.lengths)), dtype=np.float32)
-    tasks = range(0, N_SEEDS, SEEDS_PER_TASK)
-    for number, shape in enumerate(tracked(SHAPES, "Finding similar sequences", len(SHAPES))):
-        indexes = map_threads(lambda side: side.index(shape), sides)  # noqa: B023
-        # Most sure pairs turn up at once, and knowing them spares the rest of the first shape.
-        for start, stop in pairwise([0, 1, 4, 16, 64] if number == 0 else [0, 64]):
-            chosen = [seed for task, seed in enumerate(tasks) if start <= task % 64 < stop]
-            found = found.maximum(_compare_seeds(indexes, chosen, found))
-    return found
+        self.hits += map_ranges(compare, N_SEEDS, SEEDS_PER_TASK)
+
+    def pairs(self) -> tuple[Array, Array, Array]:
+        """Each pair's row, column and best ungapped score, which stops at `SURE_SCORE`."""
+        packed = np.sort(np.concatenate(self.hits))
+        self.hits = [packed[np.diff(packed >> SCORE_BITS, append=-1) != 0]]
+        return *np.divmod(self.hits[0] >> SCORE_BITS, self.n_columns), self.hits[0] % 2**SCORE_BITS
 
 
-def _compare_seeds(indexes: list[tuple], tasks: list[int], found: csr_array) -> csr_array:
-    sure = matrices.parts(matrices.keep_entries(found, found.data >= SURE_SCORE))
-    room = int(np.diff(indexes[1][0]).max()) + WORDS_PER_VECTOR
-
-    def compare(start: int) -> Array:
-        windows, stop = np.zeros((PLANES, room), np.uint64), min(start + SEEDS_PER_TASK, N_SEEDS)
-        return _compare(indexes[0], indexes[1], start, stop, sure, SCORES, windows)
-
-    packed = np.sort(np.concatenate(map_threads(compare, tasks)))
-    packed = packed[
-        np.diff(packed >> SCORE_BITS, append=-1) != 0
-    ]  # the last of each pair is its best
-    ends = np.divmod(packed >> SCORE_BITS, found.shape[1])
-    return csr_array(((packed & MAX_SCORE).astype(np.float32), ends), shape=found.shape)
+@kernel
+def _find_seeds(groups: Array, offsets: tuple, seeds: Array) -> None:
+    """The seed that starts at each place, or `N_SEEDS` if it holds a masked letter."""
+    for place in range(np.uint64(groups.size - WINDOW)):
+        seed, highest = np.uint32(0), np.uint8(0)
+        for offset in offsets:
+            seed = np.uint32(seed * _N_GROUPS + groups[place + offset])
+            highest = max(highest, groups[place + offset])
+        seeds[place] = seed if highest < _N_GROUPS else np.uint32(N_SEEDS)
 
 
 @kernel
 def _sort_by_seed(
-    groups: Array,
-    starts: Array,
-    offsets: tuple,
-    seeds: Array,
-    last_owner: Array,
-    pointers: Array,
-    entries: Array,
+    seeds: Array, starts: Array, order: Array, pointers: Array, entries: Array
 ) -> None:
     """A counting sort of (place, protein). A protein enters each seed once, which tames repeats."""
-    for protein in range(starts.size - 1):
-        for place in range(starts[protein], starts[protein + 1] - 1 - offsets[-1]):
-            seed, highest = 0, 0
-            for offset in offsets:
-                seed = seed * _N_GROUPS + groups[place + offset]
-                highest = max(highest, groups[place + offset])
-            if highest < _N_GROUPS and last_owner[seed] != protein:
-                seeds[place], last_owner[seed] = seed, protein
-                pointers[seed + 2] += 1
+    last_owner, counts, slots = np.full(N_SEEDS + 1, -1, np.int32), pointers[2:], pointers[1:]
+    for protein in order:
+        for place in range(np.uint64(starts[protein]), np.uint64(starts[protein + 1])):
+            seed = seeds[place]
+            if last_owner[seed] == protein:
+                seeds[place] = seed = np.uint32(N_SEEDS)
+            last_owner[seed] = protein
+            counts[seed] += 1
     for seed in range(2, pointers.size):
         pointers[seed] += pointers[seed - 1]
-    for protein in range(starts.size - 1):
-        for place in range(starts[protein], starts[protein + 1]):
-            if seeds[place] >= 0:
-                slot = pointers[seeds[place] + 1]
-                entries[slot, 0], entries[slot, 1] = place, protein
-                pointers[seeds[place] + 1] = slot + 1
+    for protein in order:
+        for place in range(np.uint64(starts[protein]), np.uint64(starts[protein + 1])):
+            prefetch_line(entries, 2 * slots[seeds[place + np.uint64(AHEAD)]])
+            slot = slots[seeds[place]]
+            entries[slot, 0], entries[slot, 1] = place, protein
+            slots[seeds[place]] = slot + 1
 
 
 @numba.njit(inline="always")
 def _window(planes: Array, place: int, plane: int) -> np.uint64:
     """One bit for each of the 64 letters around a place, cut from the two words that hold them."""
-    word, bit = (place - WINDOW_BEFORE) >> 6, np.uint64((place - WINDOW_BEFORE) & 63)
-    high = planes[word + 1, plane] << np.uint64(1) << (np.uint64(63) - bit)
+    start = np.uint64(place - WINDOW_BEFORE)
+    word, bit = start >> np.uint64(6), start & np.uint64(63)
+    high = planes[word + np.uint64(1), plane] << np.uint64(1) << (np.uint64(63) - bit)
     return planes[word, plane] >> bit | high
+
+
+@numba.njit(inline="always")
+def _prefetch_window(planes: Array, place: int) -> None:
+    word = (np.int64(place) - WINDOW_BEFORE) >> 6
+    prefetch_line(planes, PLANES * word)
+    prefetch_line(planes, PLANES * word + 2 * PLANES - 1)
 
 
 @kernel
 def _compare(
-    first: tuple, second: tuple, start: int, stop: int, sure: Parts, table: Array, windows: Array
+    first: tuple,
+    second: tuple,
+    span: tuple,
+    min_agreeing: int,
+    sure: Array,
+    table: Array,
+    windows: Array,
 ) -> Array:
     """Each promising hit among these seeds, as (pair number << SCORE_BITS) + score."""
-    pointers, entries, planes, letters, bias, starts = first
-    their_pointers, their_entries, their_planes, their_letters, their_bias, their_starts = second
-    hits = [0][:0]
-    limit, room = splat(np.uint64(WINDOW - MIN_AGREEING + 1)), windows.shape[1]
-    for seed in range(start, stop):
-        base = their_pointers[seed]
-        count = their_pointers[seed + 1] - base
+    pointers, entries, planes, wanted = first[:4]
+    their_pointers, their_entries, their_planes, their_wanted = second[:4]
+    hits, size = [0][:0], 0
+    batch = np.zeros((HITS_PER_BATCH + windows.size + AHEAD, 4), np.uint32)
+    limit = splat(np.uint64(WINDOW - min_agreeing + 1))
+    for seed in range(*span):
+        base = np.int64(their_pointers[seed])
+        count, n_wanted = their_pointers[seed + 1] - base, 0
         for other in range(count):
+            _prefetch_window(their_planes, their_entries[base + other + AHEAD, 0])
+            n_wanted += their_wanted[their_entries[base + other, 1]]
+            slot = other // WORDS_PER_VECTOR * WORDS_PER_VECTOR * (PLANES - 1) + other
             for plane in range(PLANES):
-                windows[plane, other] = _window(their_planes, their_entries[base + other, 0], plane)
-        for entry in range(pointers[seed], pointers[seed + 1] if count else 0):
+                word = _window(their_planes, their_entries[base + other, 0], plane)
+                windows[np.uint64(slot + plane * WORDS_PER_VECTOR)] = word
+        for entry in range(np.int64(pointers[seed]), np.int64(pointers[seed + 1])):
+            _prefetch_window(planes, entries[entry + AHEAD, 0])
             place, row = entries[entry, 0], entries[entry, 1]
             a, b = splat(_window(planes, place, 0)), splat(_window(planes, place, 1))
             c, d = splat(_window(planes, place, 2)), splat(_window(planes, place, 3))
-            for block in range(0, count, WORDS_PER_VECTOR):
+            stop = count if wanted[row] else n_wanted
+            for block in range(0, stop, WORDS_PER_VECTOR):
+                at = PLANES * block
                 low = either_bits(
-                    differing_bits(a, load(windows, block)),
-                    differing_bits(b, load(windows, room + block)),
+                    differing_bits(a, load(windows, at)),
+                    differing_bits(b, load(windows, at + WORDS_PER_VECTOR)),
                 )
                 high = either_bits(
-                    differing_bits(c, load(windows, 2 * room + block)),
-                    differing_bits(d, load(windows, 3 * room + block)),
+                    differing_bits(c, load(windows, at + 2 * WORDS_PER_VECTOR)),
+                    differing_bits(d, load(windows, at + 3 * WORDS_PER_VECTOR)),
                 )
                 close = lanes_below(count_bits(either_bits(low, high)), limit)
                 while close:
                     other = block + trailing_zeros(close)
                     close &= close - 1
-                    if other >= count:
-                        break
-                    there, column = their_entries[base + other, 0], their_entries[base + other, 1]
-                    if _holds(sure[0], sure[1], row, column):
-                        continue
-                    score = _extend(letters, bias, place, their_letters, their_bias, there, table)
-                    if score >= MIN_SCORE:
-                        cells = (starts[row + 1] - starts[row]) * (
-                            their_starts[column + 1] - their_starts[column]
-                        )
-                        if K * cells * np.exp(-LAMBDA * score) < MAX_CHANCE:
-                            hits.append(
-                                (row * (their_starts.size - 1) + column << SCORE_BITS)
-                                + min(score, MAX_SCORE)
-                            )
+                    hit, theirs = np.uint64(size), np.uint64(base + other)
+                    batch[hit, 0], batch[hit, 1] = place, row
+                    batch[hit, 2], batch[hit, 3] = (
+                        their_entries[theirs, 0],
+                        their_entries[theirs, 1],
+                    )
+                    size += other < stop
+            if size >= HITS_PER_BATCH:
+                _extend_batch(batch, size, first[4:], second[4:], sure, table, hits)
+                size = 0
+    _extend_batch(batch, size, first[4:], second[4:], sure, table, hits)
     return np.array(hits)
 
 
 @numba.njit(inline="always")
-def _holds(pointers: Array, columns: Array, row: int, column: int) -> bool:
-    place = lower_bound(columns, pointers[row], pointers[row + 1], column)
-    return place < pointers[row + 1] and columns[place] == column
+def _slot(sure: Array, row: int, column: int) -> np.uint64:
+    """A slot and its row give the column, so the table need only hold rows."""
+    return np.uint64((row * SURE_SPREAD + column) & (sure.size - 1))
+
+
+@kernel
+def _extend_batch(
+    batch: Array, size: int, first: tuple, second: tuple, sure: Array, table: Array, hits: list
+) -> None:
+    """Add to `hits` the places in `batch` whose pair is not yet sure, and that score well."""
+    (symbols, starts), (others, their_starts), kept = first, second, 0
+    for hit in range(size):
+        prefetch_line(sure, _slot(sure, batch[hit + AHEAD, 1], batch[hit + AHEAD, 3]))
+        for field in range(4):
+            batch[np.uint64(kept), field] = batch[hit, field]
+        kept += sure[_slot(sure, batch[hit, 1], batch[hit, 3])] != batch[hit, 1]
+    for hit in range(kept):
+        for reach in (-WINDOW // 2, WINDOW // 2):
+            prefetch_line(symbols, batch[hit + 4, 0] + reach)
+            prefetch_line(others, batch[hit + 4, 2] + reach)
+        here, row, there, column = batch[hit, 0], batch[hit, 1], batch[hit, 2], batch[hit, 3]
+        score = min(_extend(symbols, here, others, there, table), SURE_SCORE)
+        if score >= MIN_SCORE:
+            cells = (starts[row + 1] - starts[row]) * (
+                their_starts[column + 1] - their_starts[column]
+            )
+            if UNGAPPED_K * cells * np.exp(-UNGAPPED_LAMBDA * score) < MAX_CHANCE:
+                hits.append((row * (their_starts.size - 1) + column << SCORE_BITS) + score)
+                if score == SURE_SCORE:
+                    sure[_slot(sure, row, column)] = row
 
 
 @numba.njit(inline="always")
-def _extend(
-    letters: Array,
-    bias: Array,
-    here: int,
-    others: Array,
-    other_bias: Array,
-    there: int,
-    table: Array,
-) -> int:
+def _extend(symbols: Array, here: int, others: Array, there: int, table: Array) -> int:
     """The best ungapped score through a place: rightward from it, then leftward."""
     best = 0
     for step in (1, -1):
         score, distance = best, min(step, 0)
         while score > best - X_DROP and best < SURE_SCORE:
             a, b = np.uint64(here + distance), np.uint64(there + distance)
-            score += table[letters[a], others[b]] - bias[a] - other_bias[b]
+            score += table[symbols[a], others[b]]
             best = max(best, score)
             distance += step
     return best

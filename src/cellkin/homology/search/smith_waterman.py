@@ -20,6 +20,7 @@ from cellkin.core.compute.simd import (
     subtract,
 )
 from cellkin.core.compute.threads import kernel, map_threads, ranges, thread_count
+from cellkin.homology.search import composition
 from cellkin.homology.search.proteins import BOUNDARY, SCORES, Proteins
 from cellkin.progress import tracked
 
@@ -30,8 +31,14 @@ PAIRS_PER_TASK = 2048
 TASKS_PER_THREAD = 16  # between two looks at the clock
 
 
-def align(first: Proteins, second: Proteins, rows: Array, columns: Array) -> Array:
-    """The best local score of each pair, which stops growing at 65,535."""
+def align(
+    first: Proteins, second: Proteins, rows: Array, columns: Array, adjusted: bool = False
+) -> Array:
+    """The best local score of each pair, which stops growing at 65,535.
+
+    With `adjusted`, each pair has its own table of scores, in place of the proteins' biases. That is
+    more exact and slower, and stops at 8,191.
+    """
     scores = np.zeros(len(rows), np.int64)
     first_longer = first.lengths[rows] >= second.lengths[columns]
     for chosen, long, short, ends in (
@@ -40,19 +47,20 @@ def align(first: Proteins, second: Proteins, rows: Array, columns: Array) -> Arr
     ):
         pairs = np.flatnonzero(chosen)
         pairs = pairs[np.argsort(ends[0][pairs], kind="stable")]
-        scores[pairs] = _align_sorted(long, short, *(end[pairs].astype(np.int64) for end in ends))
-    return scores
+        own_rows, own_columns = (end[pairs].astype(np.int64) for end in ends)
+        scores[pairs] = _align_sorted(long, short, own_rows, own_columns, adjusted)
+    return scores / (composition.SCALE if adjusted else 1)
 
 
-def _align_sorted(long: Proteins, short: Proteins, rows: Array, columns: Array) -> Array:
-    scores = np.zeros(len(rows), np.int64)
+def _align_sorted(
+    long: Proteins, short: Proteins, rows: Array, columns: Array, adjusted: bool
+) -> Array:
+    scores, lengths = np.zeros(len(rows), np.int64), long.lengths
 
     def run(pairs: slice) -> None:
-        size = int(long.lengths[rows[pairs]].max()) + LANES
-        scratch = aligned((BOUNDARY + 2) * size, np.int16)
-        _align_pairs(
-            long.arrays, short.arrays, rows[pairs], columns[pairs], SCORES, scratch, scores[pairs]
-        )
+        scratch = aligned((BOUNDARY + 2) * (lengths[rows[pairs]].max() + LANES), np.int16)
+        ends = rows[pairs], columns[pairs]
+        _align_pairs(long.arrays, short.arrays, *ends, adjusted, scratch, scores[pairs])
 
     tasks = ranges(len(rows), PAIRS_PER_TASK)
     rounds = ranges(len(tasks), TASKS_PER_THREAD * thread_count())
@@ -67,37 +75,60 @@ def _align_pairs(
     short: tuple,
     rows: Array,
     columns: Array,
-    table: Array,
+    adjusted: bool,
     scratch: Array,
     scores: Array,
 ) -> None:
+    unit = composition.SCALE if adjusted else 1
+    table, size = (SCORES * unit).astype(np.int16), 0
+    letters, bias = (
+        np.zeros(scratch.size // BOUNDARY, np.uint8),
+        np.zeros(scratch.size // BOUNDARY, np.int8),
+    )
     for pair in range(rows.size):
-        first, length = long[2][rows[pair]], long[2][rows[pair] + 1] - long[2][rows[pair]] - 1
-        segments = (length + LANES - 1) // LANES
-        size = segments * LANES
-        if pair == 0 or rows[pair] != rows[pair - 1]:
-            for slot in range(size):
-                # Slots past the end take the boundary letter, which nothing can align to.
-                place = first + min(slot % LANES * segments + slot // LANES, length)
-                for letter in range(BOUNDARY):
-                    scratch[(2 + letter) * size + slot] = (
-                        table[long[0][place], letter] - long[1][place]
-                    )
-        span = slice(short[2][columns[pair]], short[2][columns[pair] + 1] - 1)
-        scores[pair] = _best_score(scratch, size, short[0][span], short[1][span])
+        own = slice(long[2][rows[pair]], long[2][rows[pair] + 1])
+        other = slice(short[2][columns[pair]], short[2][columns[pair] + 1] - 1)
+        if is_new := pair == 0 or rows[pair] != rows[pair - 1]:
+            size = _stripe(long[0][own], long[1][own], letters, bias)
+        if adjusted:
+            composition.adjust(
+                composition.shares(short[0][other]), composition.shares(long[0][own]), table
+            )
+        if is_new or adjusted:
+            _fill_profile(letters[:size], bias, not adjusted, table, scratch[2 * size :])
+        scores[pair] = _best_score(scratch, size, short[0][other], short[1][other], unit)
 
 
 @kernel
-def _best_score(scratch: Array, size: int, letters: Array, bias: Array) -> int:
+def _stripe(letters: Array, bias: Array, striped: Array, striped_bias: Array) -> int:
+    """Deal a protein across the lanes. Slots past its end take its boundary, which aligns to nothing."""
+    segments = (letters.size + LANES - 2) // LANES
+    for slot in range(segments * LANES):
+        place = min(slot % LANES * segments + slot // LANES, letters.size - 1)
+        striped[slot], striped_bias[slot] = letters[place], bias[place]
+    return segments * LANES
+
+
+@kernel
+def _fill_profile(letters: Array, bias: Array, biased: bool, table: Array, profile: Array) -> None:
+    """For each letter, its score against every slot."""
+    for letter in range(BOUNDARY):
+        scores, row = table[letter], profile[letter * letters.size :]
+        for slot in range(letters.size):
+            row[slot] = scores[letters[slot]] - biased * bias[slot]
+
+
+@kernel
+def _best_score(scratch: Array, size: int, letters: Array, bias: Array, unit: int) -> int:
     """`scratch` holds rows of `size`: the last column's scores, its open gaps, then the profile."""
-    zero = splat(np.int16(ZERO))
-    opening, extending = splat(np.int16(GAP_OPEN + GAP_EXTEND)), splat(np.int16(GAP_EXTEND))
-    lane_cost = size // LANES * GAP_EXTEND
+    zero, step = splat(np.int16(ZERO)), GAP_EXTEND * unit
+    opening, extending = _cost(GAP_OPEN * unit + step), _cost(step)
+    lane_cost, biased = size // LANES * step, unit == 1
     for slot in range(0, 2 * size, LANES):
         store(scratch, slot, zero)
     best = carried = last = zero
     for column in range(letters.size):
-        profile, correction = (2 + letters[column]) * size, splat(np.int16(bias[column]))
+        profile, correction = (2 + letters[column]) * size, splat(np.int16(biased * bias[column]))
         diagonal, down = shift(last, 1, zero), zero
         for slot in range(0, size, LANES):
             left = larger(load(scratch, slot), carried)
@@ -117,7 +148,7 @@ def _best_score(scratch: Array, size: int, letters: Array, bias: Array) -> int:
         carried = larger(carried, subtract(shift(carried, 4, zero), _cost(4 * lane_cost)))
         carried = larger(carried, subtract(shift(carried, 8, zero), _cost(8 * lane_cost)))
         carried = larger(carried, subtract(shift(carried, 16, zero), _cost(16 * lane_cost)))
-        last = larger(last, subtract(carried, _cost(lane_cost - GAP_EXTEND)))
+        last = larger(last, subtract(carried, _cost(lane_cost - step)))
     store(scratch, 0, best)
     top = ZERO
     for lane in range(LANES):

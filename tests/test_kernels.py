@@ -237,14 +237,8 @@ def test_a_few_cells_that_agree_by_chance_are_no_marker():
 
 
 @given(generators, st.integers(1, 1200))
-def test_turning_and_thinning_a_sparse_matrix(rng, width):
+def test_thinning_and_summing_a_sparse_matrix(rng, width):
     matrix = random_sparse(rng, 20, width)
-    turned = matrices.other_way(matrix)
-    assert (turned.format, (turned != matrix).nnz, (matrices.other_way(turned) != matrix).nnz) == (
-        "csc",
-        0,
-        0,
-    )
     dense = matrix.toarray()
     assert_array_equal(
         matrices.keep_entries(matrix, matrix.data > 3).toarray(), dense * (dense > 3)

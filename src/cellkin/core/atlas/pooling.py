@@ -31,7 +31,7 @@ def shares(expression: csr_array | csc_array, genes: Array) -> csr_array:
     """Cells by these genes, as counts out of `TOTAL`, from `log2(x + 1)` of all genes."""
     counts = linear(expression)
     depths = counts @ np.ones(counts.shape[1], np.float32)
-    chosen = counts[:, genes] if counts.format == "csr" else matrices.other_way(counts[:, genes])
+    chosen = counts[:, genes].tocsr()
     return matrices.scale_rows(chosen, TOTAL * matrices.reciprocal(depths))
 
 

@@ -61,7 +61,7 @@ class Manifold:
 
 def read_genes(source: Rows, cells: Array, parameters: Parameters) -> tuple[csc_array, Genes]:
     """These cells' expression, whole and filtered."""
-    expression = matrices.other_way(take(source, cells))
+    expression = take(source, cells).tocsc()
     return expression, filter_genes(expression, parameters)
 
 

@@ -13,7 +13,7 @@ Array = NDArray[Any]
 Parts = tuple[Array, Array, Array]
 
 GENES_PER_BLOCK = 96  # a dense block of this width stays in cache for thousands of cells
-ROWS_PER_TASK = TURNED_PER_TASK = 512
+ROWS_PER_TASK = 512
 
 
 def parts(matrix: csr_array | csc_array) -> Parts:
@@ -61,45 +61,6 @@ def _copy_kept(matrix: Parts, keep: Array, pointers: Array, indices: Array, valu
             indices[size], values[size] = matrix[1][entry], matrix[2][entry]
             size += np.uint64(keep[entry])
         pointers[row + 1] = size
-
-
-def other_way(matrix: csr_array | csc_array) -> csr_array | csc_array:
-    """A CSR matrix as CSC, or the reverse.
-
-    scipy writes to every column at once, which overflows the cache. This fills a few at a time.
-    """
-    matrix = matrix if matrix.has_sorted_indices else matrix.sorted_indices()
-    is_csr, source = matrix.format == "csr", parts(matrix)
-    pointers = np.zeros(matrix.shape[is_csr] + 1, np.int64)
-    _count_entries(source[1], pointers[1:])
-    np.cumsum(pointers, out=pointers)
-    indices, values = np.empty(matrix.nnz, np.int32), np.empty(matrix.nnz, np.float32)
-    map_ranges(
-        lambda own: _turn(source, own.start, pointers[own].copy(), indices, values),
-        len(pointers) - 1,
-        TURNED_PER_TASK,
-    )
-    arrays: Parts = values, indices, pointers.astype(index_type(matrix.nnz))
-    return (csc_array if is_csr else csr_array)(arrays, matrix.shape)
-
-
-@kernel
-def _count_entries(indices: Array, counts: Array) -> None:
-    for index in indices:
-        counts[np.uint32(index)] += 1
-
-
-@kernel
-def _turn(source: Parts, first: int, slots: Array, indices: Array, values: Array) -> None:
-    pointers, columns, data = source
-    for row in range(pointers.size - 1):
-        start = lower_bound(columns, pointers[row], pointers[row + 1], first)
-        stop = lower_bound(columns, start, pointers[row + 1], first + slots.size)
-        for entry in range(np.uint64(start), np.uint64(stop)):
-            column = np.uint64(columns[entry] - first)
-            slot = np.uint64(slots[column])
-            indices[slot], values[slot] = row, data[entry]
-            slots[column] += 1
 
 
 @numba.njit(inline="always")

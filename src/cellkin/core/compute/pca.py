@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csc_array
 
-from cellkin.core.compute.matrices import Array, multiply, other_way
+from cellkin.core.compute.matrices import Array, multiply
 from cellkin.core.compute.threads import map_ranges
 
 SPARE_COMPONENTS = 10  # as in Halko et al. 2011, so that the last PCs converge too
@@ -29,7 +29,7 @@ def principal_components(
     start: Array | None = None,
 ) -> Components:
     """Find up to `count` PCs of the centred matrix, from the cell scores in `start` if given."""
-    by_cell, by_gene = other_way(matrix), matrix.T
+    by_cell, by_gene = matrix.tocsr(), matrix.T
     scores = rng.standard_normal((matrix.shape[0], count + SPARE_COMPONENTS), np.float32)
     if start is not None:
         scores[:, : start.shape[1]] = start

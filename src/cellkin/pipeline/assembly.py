@@ -101,7 +101,8 @@ class Assembly:
 
     def add_umap(self, joint: ad.AnnData, seed: int) -> None:
         neighbors = {name: one.neighbors for name, one in self.prepared.items()}
-        graph = stitching.stitch(neighbors, stitching.sample_edges(self._models), self.parameters.k)
+        edges = stitching.sample_edges(self._models)
+        graph = stitching.stitch(neighbors, edges, self.parameters.k, share_partners=True)
         spots = lay_out(graph, self.placed, np.random.default_rng(seed))
         corner = min(own.min() for own in spots.values()) - 1  # for the cells without counts
         joint.obsm[keys.UMAP] = self._spread(spots, fill=corner)

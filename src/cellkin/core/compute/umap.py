@@ -62,6 +62,11 @@ def _rough_power(value: float) -> np.float64:
     return bits.view(np.float64)
 
 
+@numba.njit(inline="always")
+def _clipped(step: float) -> float:
+    return min(max(step, -MAX_STEP), MAX_STEP)
+
+
 @compiled(fastmath=True)
 def _move(edges: Parts, positions: Array, first: int, epoch: int, seed: int, out: Array) -> None:
     pointers, targets, weights = edges
@@ -74,19 +79,20 @@ def _move(edges: Parts, positions: Array, first: int, epoch: int, seed: int, out
             # An edge acts in a share of the epochs equal to its weight.
             if int((epoch + 1) * weights[edge]) == int(epoch * weights[edge]):
                 continue
-            for draw in range(REPULSIONS_PER_EDGE + 1):
+            # An edge's pull and pushes act from one spot, so that the processor can overlap them.
+            dx, dy = x - positions[targets[edge], 0], y - positions[targets[edge], 1]
+            square = dx * dx + dy * dy + 1e-9
+            power = CURVE_A * _rough_power(square)
+            # In umap-learn an edge also pulls its far end, which doubles the attraction.
+            force = -4 * CURVE_B * power / (square * (power + 1))
+            step_x, step_y = _clipped(force * dx), _clipped(force * dy)
+            for _ in range(REPULSIONS_PER_EDGE):
                 state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-                stranger = np.int64(state >> np.uint64(33)) * len(positions) >> 31
-                other = stranger if draw else targets[edge]
+                other = (state >> np.uint64(33)) * np.uint64(len(positions)) >> np.uint64(31)
                 dx, dy = x - positions[other, 0], y - positions[other, 1]
                 square = dx * dx + dy * dy + 1e-9
                 power = CURVE_A * _rough_power(square)
-                if draw:
-                    force = 2 * CURVE_B * (other != cell) / ((0.001 + square) * (power + 1))
-                else:
-                    force = -2 * CURVE_B * power / (square * (power + 1))
-                # In umap-learn an edge also pulls its far end, which doubles the attraction.
-                force *= 1 if draw else 2
-                x += rate * min(max(force * dx, -MAX_STEP), MAX_STEP)
-                y += rate * min(max(force * dy, -MAX_STEP), MAX_STEP)
+                force = 2 * CURVE_B * (other != cell) / ((0.001 + square) * (power + 1))
+                step_x, step_y = step_x + _clipped(force * dx), step_y + _clipped(force * dy)
+            x, y = x + rate * step_x, y + rate * step_y
         out[row, 0], out[row, 1] = x, y

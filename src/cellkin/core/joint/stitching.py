@@ -40,12 +40,21 @@ def cross_edges(
     return found
 
 
-def stitch(neighbors: Mapping[str, Array], edges: Mapping[Pair, csr_array], k: int) -> csr_array:
-    """The directed graph of all cells, from each species' neighbours and the edges between them."""
-    blocks = dict(edges)
+def stitch(
+    neighbors: Mapping[str, Array],
+    edges: Mapping[Pair, csr_array],
+    k: int,
+    share_partners: bool = False,
+) -> csr_array:
+    """The directed graph of all cells, from each species' neighbours and the edges between them.
+
+    With `share_partners`, a cell's edges into all other species together weigh what one species' do.
+    """
+    blocks = {}
     for name, own in neighbors.items():
-        partners = [(out, edges[b, a]) for (a, b), out in edges.items() if a == name]
-        blocks[name, name] = within_edges(own, partners, k)
+        out = {b: graph for (a, b), graph in edges.items() if a == name}
+        blocks[name, name] = within_edges(own, [(out[b], edges[b, name]) for b in out], k)
+        blocks |= {(name, b): out[b] / len(out) if share_partners else out[b] for b in out}
     return from_blocks(blocks, {name: len(own) for name, own in neighbors.items()})
 
 

@@ -11,43 +11,51 @@ MIN_UNEXPLAINED = 0.4
 ROUNDS = 30  # the leading genes have settled by then
 
 
-def factorize(blocks: list[list[Array]], noise: list[Array]) -> tuple[Array, Array]:
-    """Pools by programs and programs by genes, whose product is close to these scores.
+def factorize(own: list[Array], matches: Array, noise: list[Array]) -> Array:
+    """Pools by programs: the activities whose product with some gene weights is close to the scores.
 
-    `blocks[a][b]` is the pools of species `a` by the genes of species `b`. `noise` has, for each
-    species' own block, half the difference between two halves of each pool's cells.
+    `own` has each species' pools by its genes. A pool's scores in all species' genes are its row of
+    `matches`, which is pools by pools, times those; that product is never formed. `noise` has half
+    the difference between the scores of two halves of each pool's cells.
     """
-    scores: Array = np.block(blocks)
-    genes = scores[_most_distinct(blocks, noise)]
-    activities = np.zeros((len(scores), len(genes)), np.float32)
+    cuts = np.cumsum([len(one) for one in own])[:-1]
+
+    def carried(rows: Array) -> Array:
+        parts = zip(np.split(rows, cuts, axis=1), own, strict=True)
+        return np.hstack([part @ scores for part, scores in parts])
+
+    gene_cuts = np.cumsum([one.shape[1] for one in own])[:-1]
+    genes = carried(matches[_most_distinct(own, np.split(matches, cuts, axis=1), noise)])
+    activities = np.zeros((len(matches), len(genes)), np.float32)
     for _ in range(ROUNDS):
-        improve(activities, scores @ genes.T, genes @ genes.T)
-        improve(genes.T, scores.T @ activities, activities.T @ activities)
+        parts = zip(own, np.split(genes, gene_cuts, axis=1), strict=True)
+        products = matches @ np.vstack([scores @ part.T for scores, part in parts])
+        improve(activities, products, genes @ genes.T)
+        improve(genes.T, carried(activities.T @ matches).T, activities.T @ activities)
     peaks = activities.max(axis=0)
-    return activities[:, peaks > 0] / peaks[peaks > 0], genes[peaks > 0] * peaks[peaks > 0, None]
+    return activities[:, peaks > 0] / peaks[peaks > 0]
 
 
-def _most_distinct(blocks: list[list[Array]], noise: list[Array]) -> list[int]:
+def _most_distinct(own: list[Array], matches: list[Array], noise: list[Array]) -> list[int]:
     """Take the pool that those taken so far explain least, until all are explained well enough.
 
     Only a pool's own genes count, so one is not new merely because it found no match.
     """
-    left = [blocks[own][own].copy() for own in range(len(blocks))]
-    axes = [np.zeros((0, own.shape[1]), np.float32) for own in left]
-    pools = [(species, row) for species, own in enumerate(left) for row in range(len(own))]
-    by_chance = np.concatenate([np.einsum("ij,ij->i", own, own) for own in noise])
+    left = [scores.copy() for scores in own]
+    axes = [np.zeros((0, scores.shape[1]), np.float32) for scores in own]
+    by_chance = np.concatenate([np.einsum("ij,ij->i", one, one) for one in noise])
     taken: list[int] = []
     while len(taken) < MAX_PROGRAMS:
-        unexplained = np.concatenate([np.einsum("ij,ij->i", own, own) for own in left]) - by_chance
+        unexplained = np.concatenate([np.einsum("ij,ij->i", one, one) for one in left]) - by_chance
         if taken and unexplained.max() < MIN_UNEXPLAINED:
             break
         taken.append(int(unexplained.argmax()))
-        species, row = pools[taken[-1]]
-        for other, block in enumerate(blocks[species]):
-            new = block[row] - axes[other] @ block[row] @ axes[other]
+        for species, scores in enumerate(own):
+            new = matches[species][taken[-1]] @ scores
+            new -= axes[species] @ new @ axes[species]
             if (length := np.linalg.norm(new)) > 0.1:  # a trace of a match explains nothing
-                axes[other] = np.vstack([axes[other], new / length])
-                left[other] -= np.outer(left[other] @ new, new / length**2)
+                axes[species] = np.vstack([axes[species], new / length])
+                left[species] -= np.outer(left[species] @ new, new / length**2)
     return taken
 
 

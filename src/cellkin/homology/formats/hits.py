@@ -145,9 +145,9 @@ def to_numbers(column: pd.Series, source: object, what: str) -> np.ndarray:
     """A column as finite numbers, whether it has decimal points or commas."""
     numbers = column
     if column.dtype.kind not in "if":
-        cells = column.astype(str)
-        mark = text.decimal_mark(cells.unique(), str(source))
-        numbers = pd.to_numeric(cells.str.replace(mark, "."), errors="coerce")
+        codes, cells = pd.factorize(column.astype(str), use_na_sentinel=False)
+        mark = text.decimal_mark(cells, str(source))
+        numbers = pd.to_numeric(cells.str.replace(mark, "."), errors="coerce")[codes]
     if not (finite := np.isfinite(numbers.to_numpy(float))).all():
         raise InputError(
             f"{source} is truncated or damaged: row {np.argmin(finite) + 1} has "

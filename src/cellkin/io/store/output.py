@@ -10,12 +10,14 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+import numpy as np
 import pandas as pd
 import psutil
 
 from cellkin.errors import InputError
 from cellkin.io.store import ownership
 
+ROWS_PER_WRITE = 100_000
 FORMULA_START = r"^(?=[=+\-@\t\r])"
 NUMBER = r"[+-]?\d+\.?\d*"
 
@@ -124,14 +126,20 @@ def _move_files(scratch: Path, folder: Path) -> None:
 
 def write_csv(table: pd.DataFrame, path: Path | BinaryIO) -> None:
     """Write a table. Text that a spreadsheet would run as a formula gets a `'` in front."""
-    safe = table.copy(deep=False)
-    for name, values in table.items():
-        if not pd.api.types.is_numeric_dtype(values):
-            labels = values.astype("category")
-            names = labels.cat.categories.astype(str)
-            risky = names.str.match(FORMULA_START) & ~names.str.fullmatch(NUMBER)
-            if risky.any():
-                safe[name] = labels.map(
-                    dict(zip(labels.cat.categories, names.where(~risky, "'" + names), strict=True))
-                )
-    safe.to_csv(path, index=False, float_format="%.5g", lineterminator="\n")
+    for start in range(0, max(len(table), 1), ROWS_PER_WRITE):
+        part = table.iloc[start : start + ROWS_PER_WRITE]
+        cells = pd.DataFrame({name: _cells(values) for name, values in part.items()})
+        mode = "ab" if start else "wb"
+        cells.to_csv(path, mode=mode, header=not start, index=False, lineterminator="\n")
+
+
+def _cells(values: pd.Series) -> np.ndarray:
+    """Each distinct value is turned into text once, and several times quicker than pandas does it."""
+    codes, distinct = pd.factorize(values)
+    if values.dtype.kind == "f":
+        texts = [f"{value:.5g}" for value in distinct.tolist()]
+    else:
+        names = distinct.astype(str)
+        risky = names.str.match(FORMULA_START) & ~names.str.fullmatch(NUMBER)
+        texts = names.where(~risky, "'" + names).tolist()
+    return np.array([*texts, ""], object)[codes]

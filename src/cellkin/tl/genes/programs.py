@@ -72,8 +72,11 @@ def programs(joint: Joint, labels: Labels = None, *, rng: Seed = 0) -> pd.DataFr
 def learn_programs(comparison: Comparison, seed: int) -> Programs:
     with use_threads(None):
         pools = {name: _pools(comparison, name, seed) for name in comparison.species}
-        rows = [[_seen_from(comparison, pools, a, b) for b in pools] for a in pools]
-        activity = core.factorize(rows, [own.noise for own in pools.values()])[0]
+        scores, noise = (
+            [own.scores for own in pools.values()],
+            [own.noise for own in pools.values()],
+        )
+        activity = core.factorize(scores, _all_matches(comparison, pools), noise)
         parts = np.split(activity, np.cumsum([len(own.scores) for own in pools.values()])[:-1])
         weights, cells = {}, np.zeros((comparison.joint.n_obs, activity.shape[1]), np.float32)
         for (name, own), part in zip(pools.items(), parts, strict=True):
@@ -133,19 +136,23 @@ def _pools(comparison: Comparison, species: str, seed: int) -> Pools:
     return Pools(members, genes, (first + second) / unit, (first - second) / unit)
 
 
-def _seen_from(comparison: Comparison, pools: dict[str, Pools], a: str, b: str) -> np.ndarray:
-    """The scores of `b` in the pools of `a`: those of their matches, and 0 without a counterpart."""
-    if a == b:
-        return pools[a].scores
-    if (a, b) not in comparison.directions():  # both were aligned to a reference
-        middle = next(
-            (y for x, y in comparison.directions() if x == a and (y, b) in comparison.directions()),
-            None,
-        )
-        if middle is None:
-            return np.zeros((len(pools[a].scores), len(pools[b].genes)), np.float32)
-        return _matches(comparison, pools, a, middle) @ _seen_from(comparison, pools, middle, b)
-    return _matches(comparison, pools, a, b) @ pools[b].scores
+def _all_matches(comparison: Comparison, pools: dict[str, Pools]) -> np.ndarray:
+    """Pools by pools of all species: each one's matches, which sum to 0 without a counterpart."""
+    sizes = {name: len(own.scores) for name, own in pools.items()}
+    direct = {
+        (a, b): _matches(comparison, pools, a, b).toarray() for a, b in comparison.directions()
+    }
+
+    def block(a: str, b: str) -> np.ndarray:
+        if a == b:
+            return np.eye(sizes[a], dtype=np.float32)
+        if (a, b) in direct:
+            return direct[a, b]
+        for reference in (name for name in pools if (a, name) in direct and (name, b) in direct):
+            return direct[a, reference] @ direct[reference, b]
+        return np.zeros((sizes[a], sizes[b]), np.float32)
+
+    return np.block([[block(a, b) for b in pools] for a in pools])
 
 
 def _matches(comparison: Comparison, pools: dict[str, Pools], a: str, b: str) -> csr_array:

@@ -46,8 +46,10 @@ if __name__ == "__main__":
         first = atlas.obs["batch"].isin([one, *rest]).to_numpy()
         tests = differences(atlas, first).filter(like="_value")
         largest = atlas.obs["cell_type"].value_counts().index[:TYPES]
-        found, elsewhere = np.nanmean([planted(atlas, first, name) for name in largest], axis=0)
-        rows[" and ".join([one, *rest])] = dict(
-            (tests < 0.05).mean(), found=found, elsewhere=elsewhere
-        )
+        found = {name: planted(atlas, first, name) for name in largest}
+        rows[" and ".join([one, *rest])] = {
+            **(tests < 0.05).mean(),
+            **{f"found in {name}": own[0] for name, own in found.items()},
+            "elsewhere": np.nanmean([own[1] for own in found.values()]),
+        }
     print(markdown(pd.DataFrame(rows).T))

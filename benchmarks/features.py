@@ -29,9 +29,10 @@ def calls(case: Path, out: Path) -> dict[str, Callable[[], object]]:
     joint = ck.tl.align(atlases, homology, labels="cell_type")
     best = ck.tl.gene_pairs(joint).iloc[0]
     types = {best["species_a"]: best["type_a"], best["species_b"]: best["type_b"]}
+    donors = "batch" if all("batch" in one.obs for one in atlases.values()) else None
     sets = {f"set {n}": atlas.var_names[n::300] for n in range(300)}
     tables = "type_scores matches transfer_labels markers gene_pairs divergent_genes paralog_substitutions"
-    tables += " families type_triangles gene_triangles"
+    tables += " markers_without_homologs families type_triangles gene_triangles shared_expression programs"
 
     def drawn(
         draw: Callable[..., plt.Figure], *arguments: object, **options: object
@@ -42,6 +43,8 @@ def calls(case: Path, out: Path) -> dict[str, Callable[[], object]]:
         "homology.read": lambda: ck.homology.read(case / "maps", genes=atlases),
         "tl.align": lambda: ck.tl.align(atlases, homology),
         **{f"tl.{name}": lambda name=name: getattr(ck.tl, name)(joint) for name in tables.split()},
+        "tl.species_differences": lambda: ck.tl.species_differences(joint, sample=donors),
+        "tl.project": lambda: ck.tl.project(joint, {paths[0].stem: atlas}),
         "tl.enrichment": lambda: ck.tl.enrichment(joint, sets),
         "tl.homologs": lambda: ck.tl.homologs(joint, best["gene_a"]),
         "tl.transfer_expression": lambda: ck.tl.transfer_expression(joint, best["gene_a"]),
@@ -49,10 +52,11 @@ def calls(case: Path, out: Path) -> dict[str, Callable[[], object]]:
         "pp.sam": lambda: ck.pp.sam(atlas),
         **{
             f"pl.{name}": drawn(getattr(ck.pl, name), joint)
-            for name in ("heatmap", "sankey", "umap")
+            for name in ("heatmap", "sankey", "umap", "families", "paralogs", "programs")
         },
         "pl.dotplot": drawn(ck.pl.dotplot, joint, types=types),
         "pl.gene_overlap": drawn(ck.pl.gene_overlap, joint, best["gene_a"], best["gene_b"]),
+        "pl.trends": drawn(ck.pl.trends, joint, best["gene_a"], time="alignment"),
         "pl.enrichment": drawn(ck.pl.enrichment, ck.tl.enrichment(joint, sets)),
         "pl.triku_scores": drawn(ck.pl.triku_scores, atlas),
         "pl.triku_gene": drawn(ck.pl.triku_gene, atlas, best["gene_a"]),
@@ -69,8 +73,12 @@ def main(cases: list[Path]) -> None:
             own["cellkin report"] = measure(
                 [*CELLKIN, "report", out / "result.h5ad", "-o", out]
             ).seconds
+            new = f"{(atlas := min(case.glob('*.h5ad'))).stem}={atlas}"
+            own["cellkin project"] = measure(
+                [*CELLKIN, "project", out / "result.h5ad", new, "-o", out / "new"]
+            ).seconds
             own["cellkin select"] = measure(
-                [*CELLKIN, "select", min(case.glob("*.h5ad")), "-o", out / "g.csv"]
+                [*CELLKIN, "select", atlas, "-o", out / "g.csv"]
             ).seconds
             for name, call in calls(case, out).items():
                 for _ in range(2 if case == cases[0] else 1):

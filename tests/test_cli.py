@@ -87,7 +87,7 @@ def test_slow_work_shows_the_time_left(monkeypatch, caplog, capsys):
     monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: next(clock)))
     with caplog.at_level("INFO", "cellkin"):
         assert list(progress.tracked("abcde", "Work", 5)) == list("abcde")
-    assert caplog.messages == ["Work: 40% done, about 18 s left", "Work: 80% done, about 6 s left"]
+    assert caplog.messages == ["Work: 20% done, about 24 s left", "Work: 60% done, about 12 s left"]
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     list(progress.tracked("abcde", "Work", 5))
     assert re.search(r"Work: +20%\|.*left", capsys.readouterr().err)

@@ -23,18 +23,16 @@ def stage(name: str) -> Iterator[None]:
 
 def tracked(items: Iterable[Item], name: str, total: int) -> Iterator[Item]:
     """Once the work proves slow, show the time left: as a bar, or as lines where nobody watches."""
-    start = said = time.monotonic()
-    watched, bar = (
-        (sys.stderr is not None and sys.stderr.isatty()) or "ipykernel" in sys.modules,
-        None,
-    )
+    start, bar = time.monotonic(), None
+    due = start + QUIET_SECONDS
+    watched = (sys.stderr is not None and sys.stderr.isatty()) or "ipykernel" in sys.modules
     try:
         for done, item in enumerate(items, 1):
             yield item
             now = time.monotonic()
             if bar is not None:
                 bar.update()
-            elif done < total and watched and now - start >= QUIET_SECONDS:
+            elif done < total and watched and now >= due:
                 from tqdm.auto import tqdm
 
                 bar = tqdm(
@@ -44,8 +42,8 @@ def tracked(items: Iterable[Item], name: str, total: int) -> Iterator[Item]:
                     leave=False,
                     bar_format="{l_bar}{bar}| {remaining} left",
                 )
-            elif done < total and now - said >= SECONDS_PER_LINE:
-                said, left = now, (now - start) * (total - done) / done
+            elif done < total and now >= due:
+                due, left = now + SECONDS_PER_LINE, (now - start) * (total - done) / done
                 log.info("%s: %.0f%% done, about %.0f s left", name, 100 * done / total, left)
     finally:
         if bar is not None:

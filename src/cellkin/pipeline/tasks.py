@@ -23,6 +23,7 @@ from cellkin.pipeline.inputs import Species
 from cellkin.progress import log
 
 Name = TypeVar("Name")
+TASKS_AT_ONCE = 4  # much of a task runs on one thread, but each holds a few hundred MB
 
 
 class Tasks:
@@ -88,7 +89,8 @@ class Tasks:
             function,
             [calls[name] for name in left],
             lambda number, result: self.cache.save(kind, keys[left[number]], pack(result)),
-            side_by_side=function is _prepare,  # much of preparing runs on one thread
+            at_once=TASKS_AT_ONCE,
+            name=f"Working through each {kind}",
         )
         done.update(zip(left, results, strict=True))
         return {name: done[name] for name in calls}

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from cellkin.core.compute.threads import map_threads, use_threads
+from cellkin.core.compute.threads import map_threads, ranges, use_threads
 from cellkin.errors import InputError
 from cellkin.progress import tracked
 
@@ -54,22 +54,26 @@ def run_tasks(
     calls: Sequence[tuple],
     finished: Callable[[int, Any], None] = lambda number, result: None,
     *,
-    side_by_side: bool = False,
+    at_once: int = 1,
+    name: str = "Working",
 ) -> list[Any]:
     """Call `function` with each tuple of arguments, and tell `finished` as each call returns.
 
-    On one machine the calls run in turn, each on all threads, unless they are `side_by_side`.
+    On one machine `at_once` calls share the threads, which fills the gaps in each one's work.
     """
     if calls and (cluster := _cluster.get()):
-        return _run_on_cluster(*cluster, function, calls, finished)
+        return _run_on_cluster(*cluster, function, calls, finished, name)
 
     def run(number: int) -> Any:
         finished(number, result := function(*calls[number]))
         return result
 
-    if side_by_side:
-        return map_threads(run, range(len(calls)))
-    return [run(number) for number in tracked(range(len(calls)), "Tasks", len(calls))]
+    rounds = ranges(len(calls), at_once)
+    return [
+        result
+        for some in tracked(rounds, name, len(rounds))
+        for result in map_threads(run, range(some.start, some.stop))
+    ]
 
 
 def _run_on_cluster(
@@ -78,6 +82,7 @@ def _run_on_cluster(
     function: Callable[..., Any],
     calls: Sequence[tuple],
     finished: Callable[[int, Any], None],
+    name: str,
 ) -> list[Any]:
     from distributed import as_completed
 
@@ -100,7 +105,7 @@ def _run_on_cluster(
     }
     results: list[Any] = [None] * len(calls)
     try:
-        for future in tracked(as_completed(futures, loop=client.loop), "Tasks", len(futures)):
+        for future in tracked(as_completed(futures, loop=client.loop), name, len(futures)):
             results[futures[future]] = result = _result_of(future)
             finished(futures[future], result)
     except BaseException:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import polygamma, psi, stdtr
 
 from cellkin.core.compute.matrices import Array
+from cellkin.core.stats.p_values import false_discovery_rates
 
 MIN_COUNTS = 10  # that the higher species would have at the other's depth; fewer say nothing
 WELL_MEASURED = 0.5  # the share of detected genes that set a sample's scale
@@ -14,6 +15,7 @@ MIN_MATCHES = 3  # the median of fewer cannot tell the usual difference from one
 # 0.2 however deep it is, and by 1 / ln(2)**2 over its counts.
 DONOR_VARIANCE, COUNT_VARIANCE = 0.04, 2.1
 GENES_PER_BIN = 300  # of the trend of variance with expression
+WELL_EXPRESSED = 1000  # genes of a type; about as many have a count in its typical cell
 MAX_PRIOR = 30  # degrees of freedom; a few donors can never show that all genes vary alike
 
 
@@ -122,6 +124,17 @@ def p_values(fits: list[Fit], residuals: list[Array], effects: list[Array]) -> l
         found.append(
             2 * stdtr(prior + one.freedom, -abs(effect) / np.sqrt(moderated * one.variance))
         )
+    return found
+
+
+def q_values(p_values: Array, levels: Array) -> Array:
+    """False discovery rates, apart for the well-expressed genes and for the rest.
+
+    Thousands of genes with too few counts to show anything would otherwise hide those that can.
+    """
+    found = np.empty(len(p_values))
+    for genes in np.split(np.argsort(-levels, kind="stable"), [WELL_EXPRESSED]):
+        found[genes] = false_discovery_rates(p_values[genes])
     return found
 
 

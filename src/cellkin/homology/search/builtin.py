@@ -34,7 +34,7 @@ def search_pair(a: Sequences, b: Sequences, evalue: float) -> tuple[pd.DataFrame
     found = [pd.DataFrame({"a": [], "b": [], "bit_score": []}).astype({"a": int, "b": int})]
     spans = _blocks(first), _blocks(second)
     blocks = [first[rows] for rows in spans[0]], [second[columns] for columns in spans[1]]
-    results = run_tasks(search_block, list(product(*blocks)))
+    results = run_tasks(search_block, list(product(*blocks)), name="Searching")
     for (rows, columns), (here, there, bits) in zip(product(*spans), results, strict=True):
         owners = {"a": first_owner[rows][here], "b": second_owner[columns][there]}
         found.append(pd.DataFrame({**owners, "bit_score": bits.round(1)}))

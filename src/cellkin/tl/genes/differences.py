@@ -8,7 +8,6 @@ from cellkin.core.atlas import pooling
 from cellkin.core.compute import matrices
 from cellkin.core.stats import differences
 from cellkin.core.stats.differences import Pseudobulk
-from cellkin.core.stats.p_values import false_discovery_rates
 from cellkin.errors import InputError
 from cellkin.io.tables.annotations import label_column
 from cellkin.options import PerSpecies, per_species
@@ -51,7 +50,8 @@ def species_differences(
     `symbols_a` and `symbols_b`; `level_a` and `level_b` in log2 counts per million; `difference`, the
     first less the second; `shared_difference`, its median over all matches, or 0 if there are under
     three; and `specific_difference`, the rest. With `sample`, `p_value` and `q_value` test the specific
-    difference, and `difference_p_value` and `difference_q_value` the whole.
+    difference, and `difference_p_value` and `difference_q_value` the whole. False discoveries are
+    controlled within each match, apart for its 1,000 best-expressed groups and for the rest.
     """
     comparison, tables = as_comparison(joint, labels), []
     columns = per_species(sample, comparison.species, "--sample")
@@ -162,7 +162,9 @@ def _compare(
         for start, found in tests.items():
             columns |= {
                 f"{start}p_value": found[n][rows],
-                f"{start}q_value": false_discovery_rates(found[n][rows]),
+                f"{start}q_value": differences.q_values(
+                    found[n][rows], np.maximum(*one.levels)[rows]
+                ),
             }
         tables.append(pd.DataFrame(match | columns))
     return tables

@@ -15,7 +15,7 @@ from cellkin.io.tables.text import PathLike
 from cellkin.options import PerSpecies, check_count
 from cellkin.progress import stage
 from cellkin.report import figures, page
-from cellkin.tl.comparison import Joint, Labels, as_comparison
+from cellkin.tl.comparison import ROOM_FOR_MANY_ANALYSES, Joint, Labels, as_comparison
 
 __all__ = ["write"]
 
@@ -60,6 +60,7 @@ def write(
     given = [joint, gene_sets, orthologs, sequences, gene_map]
     output.check_outputs([folder / name for name in FILES], given)
     comparison = as_comparison(joint, labels)
+    comparison.room = ROOM_FOR_MANY_ANALYSES
     with stage("Tables"), use_threads(threads):
         # Those that read the user's files come first, so that a fault in one shows at once.
         genes: dict[str, Any] = {

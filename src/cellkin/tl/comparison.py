@@ -26,6 +26,7 @@ from cellkin.progress import log
 Labels: TypeAlias = PerSpecies[str]
 
 
+ROOM_FOR_MANY_ANALYSES = 100_000_000  # stored values, of 8 bytes each
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -86,6 +87,8 @@ class Comparison:
     def __init__(self, result: Result, labels: Labels = None) -> None:
         self.joint = open_result(result)
         self.memory: dict[object, Any] = {}
+        self.room = 0  # for stored values of expression, which are then read only once
+        self._held: dict[str, list[Block]] = {}
         self.run = self.joint.uns[keys.RUN]
         self.k = int(self.run["parameters"]["k"])
         present = set(self.joint.obs[keys.SPECIES])
@@ -238,7 +241,20 @@ class Comparison:
         )
 
     def expression(self, species: str) -> Iterator[Block]:
-        """A species' cells by its own genes, a block of rows at a time."""
+        """A species' cells by its own genes, a block of rows at a time. Callers must not change them."""
+        if species in self._held:
+            yield from self._held[species]
+            return
+        held: list[Block] = []
+        size = 0
+        for span, block in self._read_expression(species):
+            size += block.nnz
+            held = [*held, (span, block)] if size <= self.room else []
+            yield span, block
+        if held:
+            self._held[species], self.room = held, self.room - size
+
+    def _read_expression(self, species: str) -> Iterator[Block]:
         cells, genes = self.cells(species), self.genes(species)
         matrix = expression_matrix(self.joint)
         # Slicing is several times faster than picking, and works unless genes were reordered.

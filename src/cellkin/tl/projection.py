@@ -25,7 +25,14 @@ from cellkin.options import PerSpecies, Seed, check_count, optional_path, per_sp
 from cellkin.pipeline import annotation
 from cellkin.pipeline.new_cells import Projected, Reference, match_genes, project_atlas
 from cellkin.progress import stage
-from cellkin.tl.comparison import Comparison, Joint, Labels, as_comparison, remembered
+from cellkin.tl.comparison import (
+    ROOM_FOR_MANY_ANALYSES,
+    Comparison,
+    Joint,
+    Labels,
+    as_comparison,
+    remembered,
+)
 from cellkin.tl.types import transfer
 
 MIN_FAMILIARITY = 0.5  # for a counterpart: below it, a cell is more likely of a new type than not
@@ -73,6 +80,7 @@ def project(
     """
     comparison, seed, target = as_comparison(joint, labels), seed_of(rng), optional_path(out)
     models.check_has_models(comparison.joint)
+    comparison.room = ROOM_FOR_MANY_ANALYSES
     if not isinstance(atlases, Mapping) or not atlases:
         raise InputError("Give the new cells under their species' name, as in {'mouse': sample}.")
     names = [comparison.check_species(name) for name in atlases]

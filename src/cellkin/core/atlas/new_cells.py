@@ -9,7 +9,7 @@ from cellkin.core.atlas import familiarity, pooling
 from cellkin.core.atlas.model import AtlasModel
 from cellkin.core.atlas.placement import Placement, weigh_anchors
 from cellkin.core.compute import matrices
-from cellkin.core.compute.blocks import InMemory, Rows
+from cellkin.core.compute.blocks import InMemory, Rows, map_blocks
 from cellkin.core.compute.matrices import Array
 from cellkin.core.compute.neighbors import averaging_graph, nearest, own_neighbors
 
@@ -68,4 +68,5 @@ def sample_on(expression: csr_array, depths: Array, genes: Array) -> tuple[Cells
 
 
 def _shares(expression: Rows, genes: Array) -> csr_array:
-    return vstack([pooling.shares(block, genes) for _, block in expression.blocks()], format="csr")
+    parts = map_blocks(lambda _, block: pooling.shares(block, genes), expression.blocks())
+    return vstack(list(parts), format="csr")

@@ -1,17 +1,21 @@
 """Expression as blocks of rows, so that no step needs a whole atlas in memory."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Protocol, TypeAlias
+from itertools import islice
+from typing import Protocol, TypeAlias, TypeVar
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from cellkin.core.compute.matrices import Array, multiply, with_values
+from cellkin.core.compute.matrices import Array, multiply, plain, with_values
+from cellkin.core.compute.threads import map_threads, thread_count
 
 Block: TypeAlias = tuple[slice, csr_array]
+Result = TypeVar("Result")
 
 VALUES_PER_PASS = 150_000_000
+BLOCKS_AT_ONCE = 4  # more would wait for the disk, and take memory
 
 
 class Rows(Protocol):
@@ -37,6 +41,15 @@ class InMemory:
         yield slice(0, self.shape[0]), self.matrix
 
 
+def map_blocks(
+    function: Callable[[slice, csr_array], Result], blocks: Iterable[Block]
+) -> Iterator[Result]:
+    """Apply `function` to the blocks in their order, a few of them side by side."""
+    waiting = iter(blocks)
+    while some := list(islice(waiting, min(thread_count(), BLOCKS_AT_ONCE))):
+        yield from map_threads(lambda block: function(*block), some)
+
+
 def take(source: Rows, rows: Array) -> csr_array:
     """Gather the rows with these ascending numbers into memory."""
     return take_from(source.blocks(), rows)
@@ -52,10 +65,12 @@ def take_from(blocks: Iterable[Block], rows: Array) -> csr_array:
 
 def multiply_blocks(source: Rows, matrix: Array, above: float = 0) -> Array:
     """Every cell's values `above` a floor, times a dense matrix with a row for each gene."""
-    product = np.empty((source.shape[0], matrix.shape[1]), np.float32)
-    for span, block in source.blocks():
-        product[span] = multiply(with_values(block, block.data * (block.data > above)), matrix)
-    return product
+    matrix = plain(matrix, np.float32)
+
+    def product(_: slice, block: csr_array) -> Array:
+        return multiply(with_values(block, block.data * (block.data > above)), matrix)
+
+    return np.vstack(list(map_blocks(product, source.blocks())))
 
 
 def gene_ranges(source: Rows) -> Iterator[csr_array]:

@@ -12,8 +12,8 @@ from scipy.sparse import csr_array
 
 from cellkin.core.atlas import landmarks, pooling
 from cellkin.core.compute import matrices
-from cellkin.core.compute.blocks import Block
-from cellkin.core.compute.matrices import Array
+from cellkin.core.compute.blocks import Block, map_blocks
+from cellkin.core.compute.matrices import Array, Parts
 from cellkin.core.pair import gene_graph, marker_space
 
 EVENING_STEPS = 5  # types are few and clean, and need fewer steps than landmarks
@@ -37,11 +37,13 @@ class GeneEvidence:
 def type_profiles(blocks: Iterable[Block], averaging: csr_array, n_genes: int) -> Array:
     """Types by genes, from blocks of `log2(x + 1)` and the types by cells that average them."""
     by_cell, total = averaging.tocsc(), np.zeros((averaging.shape[0], n_genes), np.float32)
-    for span, block in blocks:
+
+    def as_parts(span: slice, block: csr_array) -> tuple[Parts, Parts]:
         shares = matrices.normalize_rows(pooling.linear(block))
-        pooling.add_pools(
-            matrices.parts(by_cell[:, span].tocsr()), matrices.parts(shares), 0, total
-        )
+        return matrices.parts(by_cell[:, span].tocsr()), matrices.parts(shares)
+
+    for pools, shares in map_blocks(as_parts, blocks):
+        pooling.add_pools(pools, shares, 0, total)
     total *= pooling.TOTAL
     pooling.compress(total)
     return total

@@ -1,7 +1,7 @@
 """An atlas's values as blocks of rows: first as clean counts, and then log-normalised."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from cellkin.core.atlas.normalize import log_normalize
 from cellkin.core.compute import matrices
-from cellkin.core.compute.blocks import Block
+from cellkin.core.compute.blocks import Block, map_blocks
 from cellkin.core.compute.threads import ranges
 from cellkin.errors import InputError
 from cellkin.io.atlas import values
@@ -108,17 +108,18 @@ class Expression:
         if total is None and not counts.is_filtered:
             _check_filtered(self.depths[self.filled], counts.who)
         self.total = total or float(np.median(self.depths[self.filled]))
-        for place, (span, block) in enumerate(held):  # one at a time, to free each block of counts
-            held[place] = span, log_normalize(block, self.total)
+        for place, block in enumerate(self._normalized(held)):  # frees each block of counts
+            held[place] = block
         self._held = held
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_held": []}  # a worker reads the atlas itself
 
     def blocks(self) -> Iterator[Block]:
-        yield from self._held or (
-            (span, log_normalize(block, self.total)) for span, block in self.counts.blocks()
-        )
+        yield from self._held or self._normalized(self.counts.blocks())
+
+    def _normalized(self, blocks: Iterable[Block]) -> Iterator[Block]:
+        return map_blocks(lambda span, block: (span, log_normalize(block, self.total)), blocks)
 
 
 def _check_filtered(depths: np.ndarray, who: str) -> None:

@@ -3,7 +3,11 @@ theme: readthedocs
 nav:
   - index.md
   - tutorial.md
+  - recipes.md
+  - troubleshooting.md
   - scores.md
+  - differences.md
+  - report.md
   - project.md
   - inputs.md
   - homology.md

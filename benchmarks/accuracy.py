@@ -1,6 +1,6 @@
 """Map and score every case of a folder, and print one Markdown table.
 
-Usage: python benchmarks/accuracy.py CASES [NAME...] [--half | --ablate | --sorted]
+Usage: python benchmarks/accuracy.py CASES [NAME...] [--half | --ablate | --sorted | --peer NAME]
 
 cases.py writes the folder, and score.py explains the figures.
 
@@ -9,6 +9,7 @@ cases.py writes the folder, and score.py explains the figures.
           variant that was best on the other data sets.
 --sorted  maps each main type alone against the other, whole atlas, and gives the share of its cells
           that go to their own type.
+--peer    scores samap, seurat or harmony instead, and the last two's embeddings (see embedding.py).
 """
 
 import argparse
@@ -19,8 +20,10 @@ from dataclasses import asdict, replace
 from itertools import permutations
 from pathlib import Path
 
+import anndata as ad
 import cases
 import pandas as pd
+from peers import HERE, measure, python_of
 from score import score, score_direction
 
 import cellkin as ck
@@ -106,6 +109,22 @@ def sorted_types(folders: list[Path]) -> pd.DataFrame:
     return with_mean(pd.Series(shares).to_frame("accuracy"))
 
 
+def of_peer(folders: list[Path], peer: str) -> pd.DataFrame:
+    from embedding import score as score_embedding
+
+    rows = {}
+    for case in folders:
+        with tempfile.TemporaryDirectory() as scratch:
+            measure([python_of(peer), HERE / f"run_{peer}.py", case, f"{scratch}/peer.h5ad"])
+            joint = ad.read_h5ad(f"{scratch}/peer.h5ad")
+        rows[case.name] = {name: score(case, joint).get(name) for name in FIGURES}
+        if "X_joint" in joint.obsm:
+            truth = [one.obs["truth"].astype(object) for one in cases.read(case).values()]
+            joint.obs["truth"] = pd.concat(truth).to_numpy()
+            rows[case.name] |= dict(score_embedding(joint))
+    return with_mean(pd.DataFrame(rows, dtype=float).T)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
@@ -115,10 +134,13 @@ if __name__ == "__main__":
     modes = parser.add_mutually_exclusive_group()
     for flag in ("--half", "--ablate", "--sorted"):
         modes.add_argument(flag, action="store_true")
+    modes.add_argument("--peer", choices=["samap", "seurat", "harmony"])
     args = parser.parse_args()
     logging.getLogger("cellkin").setLevel(logging.ERROR)
     folders = cases.find(args.cases, args.names)
     if args.ablate:
         print(markdown(ablate(folders)))
+    elif args.peer:
+        print(markdown(of_peer(folders, args.peer)))
     else:
         print(markdown(sorted_types(folders) if args.sorted else plain(folders, args.half)))

@@ -1,6 +1,6 @@
 """Run cellkin and its peers side by side on case folders: time per stage, peak memory and scores.
 
-Usage: python benchmarks/compare.py CASE... [--peers samap harmony] [--full] [-- MAP OPTIONS]
+Usage: python benchmarks/compare.py CASE... [--peers samap seurat harmony] [--full] [-- MAP OPTIONS]
 
 A case folder has one SPECIES.h5ad per species and BLAST tables in maps/ (see make_case.py). Atlases
 with obs["truth"] are also scored (see score.py). Without --full, neither side makes a UMAP.
@@ -37,7 +37,9 @@ def main() -> None:
     split = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="+", type=Path)
-    parser.add_argument("--peers", nargs="*", default=["samap"], choices=["samap", "harmony"])
+    parser.add_argument(
+        "--peers", nargs="*", default=["samap"], choices=["samap", "seurat", "harmony"]
+    )
     parser.add_argument(
         "--full", action="store_true", help="with UMAP, and all of cellkin's output"
     )

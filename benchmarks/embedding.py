@@ -15,7 +15,7 @@ from pathlib import Path
 import anndata as ad
 import cases
 import pandas as pd
-from accuracy import markdown
+from accuracy import markdown, with_mean
 from sklearn.neighbors import NearestNeighbors
 
 import cellkin as ck
@@ -46,4 +46,4 @@ if __name__ == "__main__":
         case.name: score(ck.tl.align(cases.read(case), case / "maps", graph_only=True))
         for case in cases.find(Path(sys.argv[1]), sys.argv[2:])
     }
-    print(markdown(pd.DataFrame(rows).T))
+    print(markdown(with_mean(pd.DataFrame(rows).T)))

@@ -21,6 +21,7 @@ CELLKIN = [sys.executable, "-m", "cellkin"]
 
 def python_of(peer: str) -> Path:
     """The peer's interpreter. Its environment is made with uv on first use."""
+    peer = "harmony" if peer == "seurat" else peer  # Seurat itself must be installed in R
     python = ENVIRONMENTS / peer / "bin" / "python"
     if not python.exists():
         version, packages = REQUIREMENTS[peer]

@@ -71,3 +71,13 @@ def test_format_1_whose_graph_scanpy_replaced_is_refused():
     sc.pp.neighbors(old := ad.read_h5ad(DATA / "result_v1.h5ad"), use_rep="X_umap")
     with pytest.raises(ck.InputError, match=r"stitched graph .* is gone"):
         ck.tl.matches(old)
+
+
+def test_saved_format_2_gives_a_report_and_takes_new_cells(demo, tmp_path):
+    tables = ck.report.write(DATA / "result_v2.h5ad", tmp_path)
+    matched = tables["matches"].query("n_matches > 0")
+    assert len(matched) >= 6
+    assert (matched["type"] == matched["best_match"]).all()
+    alpha = demo["mouse"][demo["mouse"].obs["cell_type"] == "alpha"]
+    new = ck.tl.project(DATA / "result_v2.h5ad", {"mouse": alpha})
+    assert (new.obs["predicted"] == "alpha").mean() > 0.9

@@ -107,7 +107,8 @@ def test_recipes(cellkin, demo):
         "projected": "mouse",
     }
     for folder, species in outputs.items():
-        cells = pd.read_csv(f"{folder}/cells.csv").set_index("cell").query("species == @species")
+        cells = pd.read_csv(f"{folder}/cells.csv").set_index("cell")
+        cells = cells[cells["species"] == species]
         assert (cells["predicted"] == truth[cells.index]).mean() > 0.75, folder
     assert pd.read_csv("five-out/families.csv").query("type == 'beta'")["n_species"].eq(5).all()
 

@@ -1,4 +1,4 @@
-"""Fit the models of core/probability.py, and score them on data sets that were left out of the fit.
+"""Fit the models of core/stats/probability.py, and score them on data sets that were left out of the fit.
 
 Usage: python benchmarks/verdicts.py CASES RESULTS [PLOT.png]
 

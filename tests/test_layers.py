@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from conftest import MAPS
 
 import cellkin
 
@@ -47,3 +48,14 @@ def test_module_imports_nothing_above_it(path):
 def test_the_command_line_starts_without_the_numerical_libraries():
     check = "import sys, cellkin.cli; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
+
+
+def test_a_run_that_draws_nothing_leaves_matplotlib_unloaded(small_files, tmp_path):
+    check = """
+import atexit, sys, cellkin.cli
+atexit.register(lambda: print("matplotlib" in sys.modules, "igraph" in sys.modules))
+cellkin.cli.main()
+"""
+    options = ["--homology", MAPS, "--graph-only", "-o", tmp_path]
+    command = [sys.executable, "-c", check, "map", *small_files, *options]
+    assert subprocess.check_output(command, text=True).splitlines()[-1] == "False True"

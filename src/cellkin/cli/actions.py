@@ -1,6 +1,8 @@
 """What each command does, once its arguments are values."""
 
+import sys
 from collections.abc import Mapping
+from importlib import import_module
 from itertools import combinations
 from pathlib import Path
 from typing import Any
@@ -37,7 +39,9 @@ def map_atlases(
             "--sample is for a table that --graph-only leaves out. Give it to `cellkin report`."
         )
     names = [RESULT]
-    if not graph_only:
+    if graph_only:
+        _import_igraph_alone()
+    else:
         from cellkin import report  # imports matplotlib
 
         names += report.FILES
@@ -60,6 +64,16 @@ def map_atlases(
     _print_matches(matches)
     if not graph_only:
         print(f"\nOpen {out / PAGE}")
+
+
+def _import_igraph_alone() -> None:
+    """igraph imports matplotlib if it can, which takes a tenth of a small run that draws nothing."""
+    if "matplotlib" not in sys.modules:
+        sys.modules["matplotlib"] = None  # type: ignore[assignment]
+        try:
+            import_module("igraph")
+        finally:
+            del sys.modules["matplotlib"]
 
 
 def _may_search(pair: tuple[str, str], options: Mapping[str, Any]) -> bool:

@@ -1,7 +1,10 @@
 """The built-in search, the other engines, and FASTA files."""
 
 import gzip
+import os
 import shutil
+import subprocess
+import sys
 
 import anndata as ad
 import numpy as np
@@ -112,6 +115,21 @@ def test_adjusted_smith_waterman_equals_biopython(rng, length):
     masked = ["".join(alphabet[n] for n in one.letters if n < len(alphabet)) for one in (b, a)]
     found = smith_waterman.align(a, b, np.zeros(1, int), np.zeros(1, int), adjusted=True)
     assert found[0] == aligner.score(*masked)
+
+
+def test_freshly_compiled_and_cached_kernels_give_the_same_scores(tmp_path):
+    code = f"""
+import sys, numpy as np
+from cellkin.homology.formats.fasta import read_fasta
+from cellkin.homology.search import proteins, smith_waterman
+some = proteins.Proteins.of([one[:150] for one in read_fasta({str(DEMO / "human.fa.gz")!r}).sequences[:300]])
+np.save(sys.argv[1], smith_waterman.align(some, some, *np.triu_indices(300), adjusted=True))
+"""
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    paths = tmp_path / "fresh.npy", tmp_path / "cached.npy"
+    for path in paths:
+        subprocess.run([sys.executable, "-c", code, path], env=environment, check=True)
+    assert np.array_equal(*map(np.load, paths))
 
 
 def test_evalue_is_on_blasts_scale():

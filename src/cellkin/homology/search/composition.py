@@ -3,12 +3,15 @@
 Two proteins that are both rich in some letter align well by chance, and two of unlike make-up align
 badly although they are related. The adjusted scores are the nearest to BLOSUM62 under which each
 protein's letters are as common in true alignments as they are in the protein.
+
+The scores are rounded, so the sums keep a fixed order. With `simd_kernel`, freshly compiled code and
+cached code can order them differently, and then disagree on a hit.
 """
 
 import numpy as np
 
 from cellkin.core.compute.matrices import Array
-from cellkin.core.compute.threads import simd_kernel
+from cellkin.core.compute.threads import kernel
 from cellkin.homology.search.proteins import BACKGROUND, SCORES, UNGAPPED_LAMBDA, UNKNOWN
 
 SCALE = 8  # adjusted scores are whole numbers in eighths of BLOSUM62's unit
@@ -19,7 +22,7 @@ _USUAL = np.ascontiguousarray(SCORES[:UNKNOWN, :UNKNOWN], np.float32)
 _LOWEST, _HIGHEST = int(_USUAL.min()), int(_USUAL.max())
 
 
-@simd_kernel
+@kernel
 def shares(letters: Array) -> Array:
     """How common each amino acid is among the letters that are not masked."""
     counts = np.zeros(32)
@@ -29,7 +32,7 @@ def shares(letters: Array) -> Array:
     return (found / found.sum()).astype(np.float32)
 
 
-@simd_kernel
+@kernel
 def adjust(first: Array, second: Array, table: Array) -> None:
     """Write the scores for these two proteins' shares into `table`, a row for each letter of `first`.
 
@@ -45,11 +48,13 @@ def adjust(first: Array, second: Array, table: Array) -> None:
         for _ in range(BALANCING_STEPS):
             _balance(odds, columns, second, rows)
             _balance(odds, rows, first, columns)
-        row_logs, column_logs, information = np.log(rows), np.log(columns), 0.0
+        row_logs, column_logs = np.log(rows), np.log(columns)
+        by_column = np.zeros(UNKNOWN, np.float32)
         for a in range(UNKNOWN):
             for b in range(UNKNOWN):
                 log_odds = used * _USUAL[a, b] + row_logs[a] + column_logs[b]
-                information += first[a] * rows[a] * odds[a, b] * columns[b] * second[b] * log_odds
+                by_column[b] += first[a] * rows[a] * odds[a, b] * log_odds
+        information = (by_column * columns * second).sum()
         sharpness *= (INFORMATION / information) ** 0.45  # it grows about as the square
     for a in range(UNKNOWN):
         for b in range(UNKNOWN):
@@ -57,11 +62,13 @@ def adjust(first: Array, second: Array, table: Array) -> None:
             table[a, b] = np.rint(log_odds * (SCALE / UNGAPPED_LAMBDA))
 
 
-@simd_kernel
+@kernel
 def _balance(odds: Array, theirs: Array, their_shares: Array, own: Array) -> None:
     """Give each letter the factor with which its odds average 1. The odds are symmetric."""
+    totals = np.zeros(UNKNOWN, np.float32)
+    for b in range(UNKNOWN):
+        weight = theirs[b] * their_shares[b]
+        for a in range(UNKNOWN):
+            totals[a] += odds[b, a] * weight
     for a in range(UNKNOWN):
-        total = np.float32(0)
-        for b in range(UNKNOWN):
-            total += odds[a, b] * theirs[b] * their_shares[b]
-        own[a] = 1 / total
+        own[a] = 1 / totals[a]

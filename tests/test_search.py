@@ -117,19 +117,16 @@ def test_adjusted_smith_waterman_equals_biopython(rng, length):
     assert found[0] == aligner.score(*masked)
 
 
-def test_freshly_compiled_and_cached_kernels_give_the_same_scores(tmp_path):
-    code = f"""
-import sys, numpy as np
-from cellkin.homology.formats.fasta import read_fasta
-from cellkin.homology.search import proteins, smith_waterman
-some = proteins.Proteins.of([one[:150] for one in read_fasta({str(DEMO / "human.fa.gz")!r}).sequences[:300]])
-np.save(sys.argv[1], smith_waterman.align(some, some, *np.triu_indices(300), adjusted=True))
-"""
+def test_freshly_compiled_and_cached_kernels_find_the_same_hits(tmp_path):
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-    paths = tmp_path / "fresh.npy", tmp_path / "cached.npy"
-    for path in paths:
-        subprocess.run([sys.executable, "-c", code, path], env=environment, check=True)
-    assert np.array_equal(*map(np.load, paths))
+    fastas = [f"{name}={DEMO / name}.fa.gz" for name in ("human", "mouse")]
+    command = [sys.executable, "-m", "cellkin", "homology", *fastas, "-o"]
+    tables = []
+    for out in (tmp_path / "fresh", tmp_path / "cached"):
+        subprocess.run([*command, out], env=environment, check=True)
+        (path,) = out.rglob("human_to_mouse*")
+        tables.append(pd.read_table(path, header=None))
+    pd.testing.assert_frame_equal(*tables, check_exact=True)
 
 
 def test_evalue_is_on_blasts_scale():

@@ -85,7 +85,7 @@ def main() -> None:
             with tempfile.TemporaryDirectory() as scratch:
                 saved = Path(scratch) / "peer.h5ad"
                 run = measure([python_of("triku"), HERE / "run_triku.py", path, saved, *flags])
-                atlases[kind] = atlas = sc.read_h5ad(saved)
+                atlases[kind] = atlas = sc.io.read_h5ad(saved)
             peer = float(run.output.splitlines()[-1].removesuffix(" s"))
             scores[f"triku 2.2.0, {kind}"] = atlas.var["triku_distance"].copy()
             first, own = timed(atlas), np.median([timed(atlas) for _ in range(3)])

@@ -13,7 +13,7 @@ HERE = Path(__file__).parent
 ENVIRONMENTS = Path(os.environ.get("CELLKIN_PEERS", HERE / ".peers"))
 REQUIREMENTS = {
     "samap": ("3.12", ["sc-samap==3.0.1"]),
-    "harmony": ("3.12", ["scanpy", "harmonypy"]),
+    "harmony": ("3.14", ["scanpy", "harmonypy"]),
     "triku": ("3.11", ["triku==2.2.0", "numpy<2", "scipy<1.13", "scanpy<1.11"]),
 }
 CELLKIN = [sys.executable, "-m", "cellkin"]

@@ -31,7 +31,11 @@ Faults in the input raise `ck.InputError`, which is a `ValueError`.
 def command_line() -> str:
     parts = [CLI]
     for name, command in typer.main.get_command(app).commands.items():
-        arguments = [one.metavar for one in command.params if one.param_type_name == "argument"]
+        arguments = [
+            one.metavar + "..." * (one.nargs != 1)
+            for one in command.params
+            if one.param_type_name == "argument"
+        ]
         usage = " ".join(["cellkin", name, *arguments, "[OPTIONS]"])
         rows = [
             f"| `{', '.join(one.opts)}{' ' + one.metavar if one.metavar else ''}` | {one.help} |"

@@ -121,7 +121,7 @@ def test_recipes(cellkin, demo):
 
     if not shutil.which("Rscript") or run_r("library(hdf5r); library(Matrix)").returncode:
         pytest.skip("R, with hdf5r and Matrix, is not installed")
-    (code,), result = blocks("recipes.md", "r"), sc.read_h5ad("five-out/result.h5ad")
+    (code,), result = blocks("recipes.md", "r"), sc.io.read_h5ad("five-out/result.h5ad")
     printed = run_r(code + "cat(dim(space), sum(graph[1, ]))").stdout.split()
     expected = [*result.obsm["X_joint"].shape, result.obsp["stitched"][0].sum()]
     assert list(map(float, printed)) == pytest.approx(expected, rel=1e-4)

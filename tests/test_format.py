@@ -31,7 +31,7 @@ def test_scanpys_tools_are_sound_on_a_result(joint):
 
 def test_scanpys_neighbors_change_no_analysis(joint):
     result = joint.copy()
-    sc.pp.neighbors(result, use_rep="X_umap")
+    sc.pp.neighbors(result, use="obsm.X_umap")
     for analysis in (ck.tl.matches, ck.tl.transfer_labels, ck.tl.paralog_substitutions):
         assert analysis(result).equals(analysis(joint))
 
@@ -68,7 +68,7 @@ def test_format_1_is_migrated_whole_and_left_as_it_is():
 
 
 def test_format_1_whose_graph_scanpy_replaced_is_refused():
-    sc.pp.neighbors(old := ad.read_h5ad(DATA / "result_v1.h5ad"), use_rep="X_umap")
+    sc.pp.neighbors(old := ad.read_h5ad(DATA / "result_v1.h5ad"), use="obsm.X_umap")
     with pytest.raises(ck.InputError, match=r"stitched graph .* is gone"):
         ck.tl.matches(old)
 

@@ -33,7 +33,7 @@ def test_matching_cells_mix_and_a_type_without_counterpart_stays_apart(joint):
     assert joint.obsm["X_joint"].shape[1] <= 50
     assert found.loc[MAIN, "alike"].min() > 0.85
     assert found.loc[MAIN, "foreign"].min() > 0.3 > 0.05 > found.loc["acinar", "foreign"]
-    sc.pp.neighbors(result := joint.copy(), use_rep="X_joint")
+    sc.pp.neighbors(result := joint.copy(), use="obsm.X_joint")
     sc.tl.leiden(result, flavor="igraph", n_iterations=2)
     clusters = result.obs.groupby("leiden", observed=True).agg(
         {"cell_type": lambda t: t.mode()[0], "species": "nunique"}

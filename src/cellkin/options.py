@@ -5,15 +5,14 @@ from dataclasses import replace
 from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 
 from cellkin.core.parameters import FEATURES, PRESETS, Parameters
 from cellkin.errors import InputError, unknown
 
-Value = TypeVar("Value")
-PerSpecies: TypeAlias = Value | Mapping[str, Value | None] | None
+type PerSpecies[Value] = Value | Mapping[str, Value | None] | None
 Seed = int | np.random.Generator | None
 
 MAX_K = 200

@@ -5,11 +5,9 @@ import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 log = logging.getLogger("cellkin")
 QUIET_SECONDS, SECONDS_PER_LINE = 2, 10
-Item = TypeVar("Item")
 
 
 @contextmanager
@@ -21,7 +19,7 @@ def stage(name: str) -> Iterator[None]:
     log.info("%s: done in %.2f s", name, time.perf_counter() - start)
 
 
-def tracked(items: Iterable[Item], name: str, total: int) -> Iterator[Item]:
+def tracked[Item](items: Iterable[Item], name: str, total: int) -> Iterator[Item]:
     """Once the work proves slow, show the time left: as a bar, or as lines where nobody watches."""
     start, bar = time.monotonic(), None
     due = start + QUIET_SECONDS

@@ -74,7 +74,7 @@ def cellkin(
 
 @app.command("map", cls=Command)
 def map_command(
-    atlases: Annotated[list[str], typer.Argument(metavar="SPECIES=ATLAS...", show_default=False)],
+    atlases: Annotated[list[str], typer.Argument(metavar="SPECIES=ATLAS", show_default=False)],
     out: Folder,
     sequences: Annotated[
         Many, _option("SPECIES=FASTA", "Proteins or transcripts to search.")
@@ -208,7 +208,7 @@ def report(
 @app.command(cls=Command)
 def project(
     result: Annotated[Path, typer.Argument(metavar="RESULT.h5ad", show_default=False)],
-    atlases: Annotated[list[str], typer.Argument(metavar="SPECIES=ATLAS...", show_default=False)],
+    atlases: Annotated[list[str], typer.Argument(metavar="SPECIES=ATLAS", show_default=False)],
     out: Folder,
     labels: Annotated[
         Many, _option("COLUMN", "The result's cell types. Default: as for map.")
@@ -250,7 +250,7 @@ def project(
 
 @app.command(cls=Command)
 def homology(
-    sequences: Annotated[list[str], typer.Argument(metavar="SPECIES=FASTA...", show_default=False)],
+    sequences: Annotated[list[str], typer.Argument(metavar="SPECIES=FASTA", show_default=False)],
     out: Folder,
     engine: Engine = "builtin",
     evalue: Evalue = 1e-6,

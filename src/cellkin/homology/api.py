@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from itertools import combinations
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 from anndata import AnnData
@@ -20,7 +20,7 @@ from cellkin.io.store.cache import Cache
 from cellkin.io.tables.text import PathLike
 from cellkin.options import check_count, check_species, optional_path
 
-Genes: TypeAlias = Mapping[str, Iterable[str] | pd.DataFrame | AnnData]
+type Genes = Mapping[str, Iterable[str] | pd.DataFrame | AnnData]
 
 
 def read(

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -30,10 +30,10 @@ SAME = "same"
 EVERY_PAIR: frozenset[str] = frozenset()
 
 Pair = tuple[str, str]
-Fastas: TypeAlias = Mapping[str, text.PathLike | Sequence[text.PathLike]]
-GeneMaps: TypeAlias = Mapping[str, GeneMap | Sequence[GeneMap]]
-Source: TypeAlias = text.PathLike | pd.DataFrame
-Homology: TypeAlias = Source | Sequence[Source] | Mapping[Any, Source | Sequence[Source]] | None
+type Fastas = Mapping[str, text.PathLike | Sequence[text.PathLike]]
+type GeneMaps = Mapping[str, GeneMap | Sequence[GeneMap]]
+type Source = text.PathLike | pd.DataFrame
+type Homology = Source | Sequence[Source] | Mapping[Any, Source | Sequence[Source]] | None
 
 
 def by_pair(homology: Homology, species: Sequence[str]) -> dict[frozenset[str], list[Source]]:
@@ -77,7 +77,7 @@ class HomologyInputs:
         homology: Homology = None,
         sequences: Fastas | None = None,
         gene_map: GeneMaps | None = None,
-    ) -> "HomologyInputs":
+    ) -> HomologyInputs:
         homologs = cls(options)
         per_species(options.table_species, species, "--table-species")
         for pair, sources in by_pair(homology, species).items():

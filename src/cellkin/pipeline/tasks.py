@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 from scipy.sparse import csr_array
 
@@ -22,7 +22,6 @@ from cellkin.io.store.cache import Cache, content_key
 from cellkin.pipeline.inputs import Species
 from cellkin.progress import log
 
-Name = TypeVar("Name")
 TASKS_AT_ONCE = 4  # much of a task runs on one thread, but each holds a few hundred MB
 
 
@@ -69,7 +68,7 @@ class Tasks:
             "pair", align_pair, calls, keys, _pack_pair, lambda _, entry: _unpack_pair(entry)
         )
 
-    def _run(
+    def _run[Name](
         self,
         kind: str,
         function: Callable[..., Any],

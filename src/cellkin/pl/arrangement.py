@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 from scipy.sparse import csr_matrix
@@ -14,7 +13,7 @@ from cellkin.pl.style import SPECIES_PALETTE, color
 from cellkin.tl.comparison import Comparison, remembered
 from cellkin.tl.types.scores import MATCH, both_ways, match_matrix, matched_pairs, score_matrix
 
-Chosen: TypeAlias = Sequence[str] | Mapping[str, Sequence[str]] | None
+type Chosen = Sequence[str] | Mapping[str, Sequence[str]] | None
 
 
 @remembered

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, wraps
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -23,18 +23,17 @@ from cellkin.io.tables import annotations
 from cellkin.options import PerSpecies, per_species
 from cellkin.progress import log
 
-Labels: TypeAlias = PerSpecies[str]
+type Labels = PerSpecies[str]
 
 
 ROOM_FOR_MANY_ANALYSES = 100_000_000  # stored values, of 8 bytes each
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def remembered(function: Function) -> Function:
+def remembered[Function: Callable[..., Any]](function: Function) -> Function:
     """Work something out once for each `Comparison`, which is the function's first argument."""
 
     @wraps(function)
-    def recall(comparison: "Comparison", *arguments: Hashable) -> Any:
+    def recall(comparison: Comparison, *arguments: Hashable) -> Any:
         if (function, arguments) not in comparison.memory:
             comparison.memory[function, arguments] = function(comparison, *arguments)
         return comparison.memory[function, arguments]
@@ -269,7 +268,7 @@ class Comparison:
         return csc_array(vstack([block[:, places] for _, block in self.expression(species)]))
 
 
-Joint: TypeAlias = Result | Comparison
+type Joint = Result | Comparison
 
 
 def as_comparison(joint: Joint, labels: Labels = None) -> Comparison:

@@ -19,6 +19,6 @@ class AtlasModel:
         """Cells by PCs, not yet centred."""
         return multiply_blocks(cells, self.projection, above=self.min_expression)
 
-    def through(self, genes: Array) -> "AtlasModel":
+    def through(self, genes: Array) -> AtlasModel:
         """The model that reads only the marked genes, for cells in which no others were measured."""
         return replace(self, projection=self.projection * genes[:, None])

@@ -22,7 +22,7 @@ class Placement:
     neighbors: Array  # among all the cells
 
     @classmethod
-    def whole(cls, cells: Array, neighbors: Array) -> "Placement":
+    def whole(cls, cells: Array, neighbors: Array) -> Placement:
         """For a sample that is the whole atlas."""
         places = np.arange(len(cells), dtype=np.int32)
         return cls(cells, places, matrices.graph_of(places[:, None], 1.0, len(cells)), neighbors)
@@ -30,7 +30,7 @@ class Placement:
     @classmethod
     def by_coordinates(
         cls, cells: Array, sample: Array, coordinates: Array, by_angle: bool, k: int, seed: int
-    ) -> "Placement":
+    ) -> Placement:
         """For an atlas of which the rows `sample` were sampled."""
         sampled = np.searchsorted(cells, sample).astype(np.int32)
         coordinates = coordinates - coordinates[sampled].mean(axis=0)

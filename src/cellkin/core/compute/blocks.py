@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import Protocol, TypeAlias, TypeVar
+from typing import Protocol
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
@@ -11,8 +11,7 @@ from scipy.sparse import csr_array, vstack
 from cellkin.core.compute.matrices import Array, multiply, plain, with_values
 from cellkin.core.compute.threads import map_threads, thread_count
 
-Block: TypeAlias = tuple[slice, csr_array]
-Result = TypeVar("Result")
+type Block = tuple[slice, csr_array]
 
 VALUES_PER_PASS = 150_000_000
 BLOCKS_AT_ONCE = 4  # more would wait for the disk, and take memory
@@ -41,7 +40,7 @@ class InMemory:
         yield slice(0, self.shape[0]), self.matrix
 
 
-def map_blocks(
+def map_blocks[Result](
     function: Callable[[slice, csr_array], Result], blocks: Iterable[Block]
 ) -> Iterator[Result]:
     """Apply `function` to the blocks in their order, a few of them side by side."""

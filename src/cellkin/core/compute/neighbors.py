@@ -26,7 +26,7 @@ class Neighbors:
     cosines: Array
 
     @classmethod
-    def empty(cls, n_cells: int, k: int) -> "Neighbors":
+    def empty(cls, n_cells: int, k: int) -> Neighbors:
         return cls(np.zeros((n_cells, k), np.int32), np.full((n_cells, k), -np.inf, np.float32))
 
 

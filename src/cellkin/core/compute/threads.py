@@ -11,13 +11,10 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 from threadpoolctl import threadpool_limits
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 def compiled(**options: Any) -> Any:
@@ -51,8 +48,7 @@ def thread_count() -> int:
     """The threads asked for, or else the cores that this process may use."""
     if pool := _pool.get():
         return pool.size
-    affinity = getattr(os, "sched_getaffinity", None)
-    return len(affinity(0)) if affinity else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 @contextmanager
@@ -75,7 +71,9 @@ def _open_pool(size: int) -> Iterator[_Pool]:
             _pool.reset(token)
 
 
-def map_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+def map_threads[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item]
+) -> list[Result]:
     """Apply `function` to the items side by side, and keep their order.
 
     Calls may nest. A thread of the pool works through its own items, and idle ones join in, so no
@@ -131,6 +129,6 @@ def ranges(size: int, step: int) -> list[slice]:
     return [slice(start, min(start + step, size)) for start in range(0, size, step)]
 
 
-def map_ranges(function: Callable[[slice], Result], size: int, step: int) -> list[Result]:
+def map_ranges[Result](function: Callable[[slice], Result], size: int, step: int) -> list[Result]:
     """Apply `function` to the slices of `range(size)` side by side."""
     return map_threads(function, ranges(size, step))

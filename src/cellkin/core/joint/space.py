@@ -69,7 +69,7 @@ def joint_coordinates(
 def _own_axes(pcs: list[Array]) -> Array:
     units = [matrices.unit_rows(own) for own in pcs]
     if sum(own.shape[1] for own in units) <= MAX_WIDTH:
-        return block_diag(units).toarray()
+        return block_diag(list(map(csr_array, units))).toarray()
     rng = np.random.default_rng(0)
     turns = (np.linalg.qr(rng.standard_normal((MAX_WIDTH, own.shape[1])))[0].T for own in units)
     return np.vstack(

@@ -72,7 +72,7 @@ def compare(
         [even_baseline(own, w) for own, w in zip(profiles, gene_weights, strict=True)]
     )
     gene_weights = mixed(gene_weights)
-    scores = list(map(_marker_scores, profiles, baselines, gene_weights, linked))
+    scores = list(map(_marker_scores, profiles, baselines, gene_weights, linked, strict=True))
     among = csr_array(bridge[linked[0]][:, linked[1]])
     cosine = scores[0] @ matrices.multiply(among, scores[1].T)
     del scores

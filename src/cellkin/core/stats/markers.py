@@ -65,7 +65,7 @@ class TypeSums:
 
     def contrast(self, code: int, against: list[int]) -> Markers:
         """One type's tests against some other types alone."""
-        return self._test(code, self.sums[against].sum(axis=0), self.sizes[against].sum())
+        return self._test(code, self.sums[against].sum(axis=0), int(self.sizes[against].sum()))
 
     @cached_property
     def _variance_trend(self) -> tuple[Array, Array]:

@@ -25,7 +25,7 @@ class Distances:
     distances: Array
 
     @classmethod
-    def joined(cls, parts: list["Distances"]) -> "Distances":
+    def joined(cls, parts: list[Distances]) -> Distances:
         """Consecutive ranges of genes as one."""
         return cls(*map(np.hstack, zip(*(vars(part).values() for part in parts), strict=True)))
 

@@ -27,7 +27,7 @@ class Levels:
     histogram_starts: Array
 
     @classmethod
-    def of(cls, expression: Parts, genes: slice, most_neighbors: int) -> "Levels":
+    def of(cls, expression: Parts, genes: slice, most_neighbors: int) -> Levels:
         """Take a range of the columns of a sorted CSR matrix that has no stored zeros."""
         pointers, cells, values = _columns(*expression, genes.start, genes.stop - genes.start)
         max_level = max(LEVELS_TO_MAX, min(MAX_LEVELS, MAX_SUM // (most_neighbors + 1)))

@@ -21,7 +21,7 @@ class Neighborhoods:
     kind_of_cell: Array  # the place of each cell's number among those
 
     @classmethod
-    def of(cls, graph: csr_array, shuffle: np.random.Generator | None = None) -> "Neighborhoods":
+    def of(cls, graph: csr_array, shuffle: np.random.Generator | None = None) -> Neighborhoods:
         """Take a graph without loops."""
         degrees = np.diff(graph.indptr)
         pointers, neighbors, nodes = _renumber(*matrices.parts(graph)[:2])

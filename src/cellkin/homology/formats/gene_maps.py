@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TypeAlias
 from urllib.parse import unquote
 
 import pandas as pd
@@ -15,7 +14,7 @@ from cellkin.homology.ids.headers import record_fields
 from cellkin.io.tables import text
 from cellkin.options import listed
 
-GeneMap: TypeAlias = text.PathLike | pd.DataFrame | Mapping[str, str] | Iterable[tuple[str, str]]
+type GeneMap = text.PathLike | pd.DataFrame | Mapping[str, str] | Iterable[tuple[str, str]]
 
 _FEATURE = re.compile(r"(?:[^\t]*\t){3}\d+\t\d+\t(?:[^\t]*\t){3}(.*)")
 GENE_KEYS = ("gene_id", "gene_name", "gene", "locus_tag")

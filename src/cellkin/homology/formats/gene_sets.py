@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Mapping
 from itertools import zip_longest
-from typing import TypeAlias
 
 import pandas as pd
 
@@ -13,7 +12,7 @@ from cellkin.homology.formats.links import NameTable
 from cellkin.homology.ids.headers import header_fields
 from cellkin.io.tables import text
 
-GeneSets: TypeAlias = text.PathLike | Mapping[str, Iterable[str]]
+type GeneSets = text.PathLike | Mapping[str, Iterable[str]]
 Member = tuple[str, str, bool]  # a set, a gene, and whether that may be the set's description
 _GO_TERM = re.compile(r"GO:\d{7}")
 _SET = re.compile(r"gs_name|(gene_?)?set(_?name)?|term|pathway|ont|go(_?id)?|source", re.I)

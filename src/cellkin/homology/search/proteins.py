@@ -48,7 +48,7 @@ class Proteins:
     starts: Array
 
     @classmethod
-    def of(cls, sequences: list[str]) -> "Proteins":
+    def of(cls, sequences: list[str]) -> Proteins:
         joined = "\n" * MARGIN + "\n".join(sequences) + "\n" * MARGIN
         letters = CODES[np.frombuffer(joined.encode("ascii"), np.uint8)]
         starts = np.cumsum([MARGIN, *(len(sequence) + 1 for sequence in sequences)])

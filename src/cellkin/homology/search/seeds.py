@@ -81,7 +81,7 @@ class _Side:
     entries: Array
 
     @classmethod
-    def of(cls, proteins: Proteins, blank: int) -> "_Side":
+    def of(cls, proteins: Proteins, blank: int) -> _Side:
         groups, size = _GROUP_OF[proteins.letters], len(proteins.letters)
         # Masked letters get a different number on each side, so that they never agree.
         numbers = np.pad(np.where(groups < _N_GROUPS, groups, np.uint8(blank)), (0, -size % WINDOW))

@@ -37,11 +37,11 @@ class Counts:
         if getattr(choice.slot.matrix, "format", "dense") == "dense":
             self.step = max(1, min(self.step, MAX_DENSE_BLOCK // len(genes)))
 
-    def as_genes(self, places: np.ndarray, n_genes: int) -> "Counts":
+    def as_genes(self, places: np.ndarray, n_genes: int) -> Counts:
         """The same counts, with each gene moved to its place in another list, or left out at -1."""
         return Counts(self.choice, self.keep, places[self.genes], n_genes, self.who)
 
-    def with_at_least(self, total: int) -> "Counts":
+    def with_at_least(self, total: int) -> Counts:
         """Only the cells with this many counts. It reads them all to find those."""
         keep = self.keep.copy()
         keep[keep] = (

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import anndata as ad
 import h5py
@@ -20,7 +20,7 @@ from cellkin.io.atlas.matrix_market import is_matrix, read_matrix_market
 from cellkin.io.atlas.on_disk import OnDisk, open_root, read_element
 from cellkin.io.tables import text
 
-Source: TypeAlias = ad.AnnData | text.PathLike
+type Source = ad.AnnData | text.PathLike
 
 R_SUFFIXES = {".rds", ".h5seurat", ".rdata", ".rda", ".robj", ".qs"}
 R_EXPORT = """\
@@ -52,7 +52,7 @@ class Stored:
     log1p: Mapping[str, Any] | None = None  # scanpy's note that it took logs
     either_way: bool = False  # the genes may be its rows
 
-    def transposed(self) -> "Stored":
+    def transposed(self) -> Stored:
         slot = self.slots["X"]
         return Stored(slot.var, {"X": Slot(sparse.csr_array(slot.matrix.T), self.obs)})
 

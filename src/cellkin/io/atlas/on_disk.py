@@ -44,7 +44,7 @@ class OnDisk:
     format: str  # "csr", "csc" or "dense"
 
     @classmethod
-    def of(cls, path: Path, key: str) -> "OnDisk":
+    def of(cls, path: Path, key: str) -> OnDisk:
         with open_root(path) as root:
             matrix = _sliceable(root[key])
             return cls(path.absolute(), key, matrix.shape, getattr(matrix, "format", "dense"))

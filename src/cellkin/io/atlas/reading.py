@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -43,13 +44,10 @@ class Atlas:
     counts: Counts
     obsm: Mapping[str, Callable[[], Any]]
 
-    @property
+    @cached_property
     def expression(self) -> Expression:
         """Reads all the counts on first use."""
-        # cached_property would make atlases wait for each other in Python 3.11.
-        if "_expression" not in vars(self):
-            vars(self)["_expression"] = Expression(self.counts)
-        return vars(self)["_expression"]
+        return Expression(self.counts)
 
     def embedding(self, key: str) -> np.ndarray:
         """An entry of `obsm` that the user named."""

@@ -5,7 +5,6 @@ Nothing here is pickled. An entry holds its own name, which proves that it is ou
 
 import functools
 import hashlib
-import io
 import zipfile
 from collections.abc import Mapping
 from importlib.metadata import version
@@ -76,10 +75,8 @@ class Cache:
                 arrays |= {f"{name}.{part}": getattr(value, part) for part in SPARSE_PARTS}
             elif value is not None:
                 arrays[name] = value
-        # NumPy 2.0 leaves its archive open when a write fails, and then prints a traceback.
-        np.savez(archive := io.BytesIO(), **arrays)
         with staged(self.folder) as scratch:
-            (scratch / arrays[OWN_NAME]).write_bytes(archive.getbuffer())
+            np.savez(scratch / arrays[OWN_NAME], **arrays)
 
     def prune(self) -> None:
         """Delete the entries that this run passed over, so that the folder does not grow.

@@ -57,7 +57,7 @@ def listed_below(folder: Path, *commands: str) -> set[Path]:
 def _read(record: Path) -> dict[str, str]:
     try:
         return dict(json.loads(record.read_bytes()))
-    except (OSError, ValueError, TypeError):
+    except OSError, ValueError, TypeError:
         return {}
 
 
@@ -89,5 +89,5 @@ def _proves_itself(path: Path) -> bool:
         with h5py.File(path, "r") as file:
             # Format 1 has no attribute, so there the version is all the proof.
             return WRITTEN_BY in file.attrs or file[f"uns/{keys.RUN}/format_version"][()] == 1
-    except (OSError, KeyError):
+    except OSError, KeyError:
         return False

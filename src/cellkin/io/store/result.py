@@ -5,7 +5,7 @@ import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import anndata as ad
 import h5py
@@ -23,7 +23,7 @@ from cellkin.io.store.output import staged
 from cellkin.io.tables import text
 from cellkin.progress import stage
 
-Result: TypeAlias = ad.AnnData | text.PathLike
+type Result = ad.AnnData | text.PathLike
 
 SPARE_BYTES = 20_000_000
 

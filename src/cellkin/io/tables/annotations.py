@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,7 @@ from cellkin.errors import InputError, examples, unknown
 from cellkin.io.tables import text
 from cellkin.options import listed
 
-Tables: TypeAlias = text.PathLike | pd.DataFrame | Sequence[text.PathLike | pd.DataFrame]
+type Tables = text.PathLike | pd.DataFrame | Sequence[text.PathLike | pd.DataFrame]
 CELL_NAMES = re.compile(r"barcodes?|cell([_. ]?(id|name|barcode))?s?|obs_names|bc_wells", re.I)
 MAX_LABELS = 10_000
 MAX_TYPE_PAIRS = 30_000_000

@@ -13,7 +13,7 @@ CO_ORTHOLOG_SHARE = 0.5  # of the partner's best bit score; a weaker hit shares 
 
 def find_orthologs(
     comparison: Comparison, given: Homology, sequences: Fastas | None, gene_map: GeneMaps | None
-) -> "Orthologs":
+) -> Orthologs:
     """Read the user's table once, for all the analyses of a result that are given it."""
     asked = given, sequences, gene_map
     last = comparison.memory.get(Orthologs)

@@ -117,7 +117,7 @@ def _pools(comparison: Comparison, species: str, seed: int) -> Pools:
         some, some[far_apart(some, int(np.clip(len(cells) // CELLS_PER_POOL, 2, POOLS)))], steps=3
     )
     codes = np.unique(nearest(spots, centres, 1).cells[:, 0], return_inverse=True)[1]
-    members = matrices.graph_of(codes[:, None], 1.0, codes.max() + 1)
+    members = matrices.graph_of(codes[:, None], 1.0, int(codes.max()) + 1)
     # A pool of a few cells would be mostly noise, so each also has a share of its neighbours.
     around = matrices.normalize_rows(
         members.T.tocsr() @ comparison.edges(species, species, keys.WITHIN)

@@ -29,7 +29,7 @@ class Pairs:
     sizes: tuple[np.ndarray, np.ndarray]
     scores: tuple[np.ndarray, np.ndarray]
     genes: evidence.GeneEvidence
-    turned_from: "Pairs | None" = None  # whose answers are these, transposed
+    turned_from: Pairs | None = None  # whose answers are these, transposed
 
     @property
     def shares(self) -> tuple[np.ndarray, np.ndarray]:
@@ -92,7 +92,7 @@ class Pairs:
             list(self.obstacles().values()), axis=0
         )
 
-    def turned(self) -> "Pairs":
+    def turned(self) -> Pairs:
         """The same, from the other species' side."""
         genes, levels = self.genes, self.genes.shared_levels
         turned = evidence.GeneEvidence(genes.cosine.T, genes.deviation, (levels[1].T, levels[0].T))

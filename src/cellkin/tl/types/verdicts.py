@@ -64,7 +64,7 @@ def _judge(comparison: Comparison, species: str, other: str) -> pd.DataFrame:
     pairs = compare(comparison, own, theirs)
     chances, match, scores = pairs.probability, pairs.match, np.maximum(*pairs.scores)
     rows = np.arange(len(own.names))
-    best, second = np.array(list(map(_two_likeliest, match, chances, scores))).T
+    best, second = np.array(list(map(_two_likeliest, match, chances, scores, strict=True))).T
     chance = chances[rows, best] * (best >= 0)
     absent = probability.predict(probability.NONE, none_features(pairs))
     # A handful of cells to which both its edges and its genes point may well be its counterpart.

@@ -177,7 +177,7 @@ def fit(results: list[Result]) -> None:
         )
         features = pd.concat(tables)
         outcomes = features.pop("outcome").astype(bool)
-        found = LogisticRegression(C=30, max_iter=1000).fit(
+        found = LogisticRegression(alpha=1 / 30, max_iter=1000).fit(
             features, outcomes, weights / weights.mean()
         )
         values = np.round([*found.intercept_, *found.coef_[0]], 2).tolist()

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from conftest import MAPS, graph_gap
 
+import cellkin as ck
 from cellkin import progress
 
 
@@ -80,6 +81,14 @@ def test_bad_input_stops_before_the_work(cellkin, small_files, tmp_path, option,
     assert message in err
     assert "Preparing" not in err
     assert not (tmp_path / "out").exists()
+
+
+def test_reading_a_large_result_shows_the_time_left(joint, monkeypatch, caplog):
+    monkeypatch.setattr("cellkin.tl.comparison.CELLS_PER_BLOCK", 100)
+    monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
+    with caplog.at_level("INFO", "cellkin"):
+        ck.tl.markers(joint, "cell_type")
+    assert re.search(r"Reading the result's 'mouse' cells: \d+% done", caplog.text)
 
 
 def test_slow_work_shows_the_time_left(monkeypatch, caplog, capsys):

@@ -21,7 +21,7 @@ from cellkin.io.atlas.rows import read_rows
 from cellkin.io.store.result import Result, expression_matrix, open_result, stored_name
 from cellkin.io.tables import annotations
 from cellkin.options import PerSpecies, per_species
-from cellkin.progress import log
+from cellkin.progress import log, tracked
 
 type Labels = PerSpecies[str]
 
@@ -258,7 +258,8 @@ class Comparison:
         matrix = expression_matrix(self.joint)
         # Slicing is several times faster than picking, and works unless genes were reordered.
         columns = slice(genes[0], genes[-1] + 1) if np.ptp(genes) + 1 == len(genes) else genes
-        for span in ranges(len(cells), CELLS_PER_BLOCK):
+        spans = ranges(len(cells), CELLS_PER_BLOCK)
+        for span in tracked(spans, f"Reading the result's {species!r} cells", len(spans)):
             first, rows = int(cells[span.start]), cells[span]
             block = read_rows(matrix, slice(first, int(rows[-1]) + 1))
             yield span, (block if block.shape[0] == len(rows) else block[rows - first])[:, columns]

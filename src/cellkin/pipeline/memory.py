@@ -17,7 +17,7 @@ FIXED = 0.5e9
 PER_SAMPLED_VALUE, PER_HELD_VALUE = 40, 10
 PER_TURNED_VALUE = 16  # a CSC file is loaded whole, and then turned
 PER_CELL, PER_EDGE = 1500, 70
-PER_LINKED_GENE = 400  # for each pair of species: the gene's hits, their edges and correlations
+PER_LINKED_GENE = 1000  # for each pair of species: the gene's hits, their edges and correlations
 RESERVED_PER_THREAD = 0.15e9  # of address space, for its stack, its heap and BLAS, mostly untouched
 OWN_GROUPS, CONTROL_GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
